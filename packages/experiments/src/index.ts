@@ -1,0 +1,2 @@
+export type { Experiment, Job, JobProgress, JobRecord, NextJob, RunJobsOptions } from './jobs.js';
+export { ExperimentFileError, FatalJobError, readExperiment, runJobs } from './jobs.js';

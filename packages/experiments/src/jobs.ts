@@ -1,0 +1,209 @@
+import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
+
+const FORMAT_VERSION = 1;
+const FILE_NAME = 'experiment.json';
+
+export interface Job<Result> {
+  /** Unique in the experiment, and the same on every attempt: it is how a resumed experiment knows the job. */
+  id: string;
+  /** What sets this job apart, saved beside its outcome. */
+  parameters?: Record<string, unknown>;
+  /** Resolves with plain JSON data. An error's message is saved, so it must hold no secret. */
+  run(): Promise<Result>;
+}
+
+type JobOutcome<Result> =
+  | { status: 'finished'; result: Result }
+  | { status: 'failed'; error: string; fatal?: true }
+  | { status: 'interrupted'; result?: Result };
+
+export type JobRecord<Result> = JobOutcome<Result> & {
+  id: string;
+  parameters?: Record<string, unknown>;
+  startedAt: string;
+  durationSeconds: number;
+};
+
+/** The content of `experiment.json`. */
+export interface Experiment<Result = unknown> {
+  formatVersion: typeof FORMAT_VERSION;
+  kind: string;
+  settings: Record<string, unknown>;
+  /** `stopped` follows a fatal failure. A file that says `running` may belong to a process that was killed. */
+  status: 'running' | 'complete' | 'interrupted' | 'stopped';
+  jobs: JobRecord<Result>[];
+}
+
+/** Chooses the next job from the outcomes so far, or ends the experiment. A resumed experiment replays these calls. */
+export type NextJob<Result> = (
+  earlier: readonly JobRecord<Result>[],
+) => Job<Result> | undefined | Promise<Job<Result> | undefined>;
+
+export type JobProgress<Result> =
+  | { type: 'job-started'; id: string; index: number }
+  | { type: 'job-ended' | 'job-reused'; record: JobRecord<Result>; index: number };
+
+export interface RunJobsOptions<Result> {
+  kind: string;
+  /** Everything that decides the results, and never a secret. Resuming with other settings is refused. */
+  settings: Record<string, unknown>;
+  jobs: readonly Job<Result>[] | NextJob<Result>;
+  /** Nothing is written without it. */
+  outputDir?: string | undefined;
+  /** Keeps the finished jobs in `outputDir`; failed and interrupted ones run again. */
+  resume?: boolean | undefined;
+  /** No job starts once it is aborted. Ending the job in hand is up to that job. */
+  signal?: AbortSignal | undefined;
+  onProgress?: ((progress: JobProgress<Result>) => void) | undefined;
+}
+
+/** Thrown by a job when the jobs after it must not start. */
+export class FatalJobError extends Error {
+  override name = 'FatalJobError';
+}
+
+/** The output folder cannot be used as asked, or holds no readable experiment. */
+export class ExperimentFileError extends Error {
+  override name = 'ExperimentFileError';
+}
+
+/** Runs jobs one after another and saves after each. A failed job is data. */
+export async function runJobs<Result>(options: RunJobsOptions<Result>): Promise<Experiment<Result>> {
+  const { jobs, outputDir, signal, onProgress } = options;
+  const nextJob: NextJob<Result> = typeof jobs === 'function' ? jobs : (earlier) => jobs[earlier.length];
+  const experiment = await openExperiment(options);
+  const records = new Map(experiment.jobs.map((record) => [record.id, record]));
+  const earlier: JobRecord<Result>[] = [];
+
+  while (experiment.status === 'running') {
+    const job = signal?.aborted ? undefined : await nextJob(earlier);
+    if (!job || signal?.aborted) {
+      experiment.status = signal?.aborted ? 'interrupted' : 'complete';
+      break;
+    }
+    if (earlier.some(({ id }) => id === job.id)) throw new Error(`Two jobs have the id "${job.id}".`);
+    const index = earlier.length;
+    let record = records.get(job.id);
+    if (record?.status === 'finished') {
+      onProgress?.({ type: 'job-reused', record, index });
+    } else {
+      onProgress?.({ type: 'job-started', id: job.id, index });
+      record = await runJob(job, signal);
+      experiment.jobs = [...records.set(job.id, record).values()];
+      if (record.status === 'failed' && record.fatal) experiment.status = 'stopped';
+      await save(outputDir, experiment);
+      onProgress?.({ type: 'job-ended', record, index });
+    }
+    earlier.push(record);
+  }
+  await save(outputDir, experiment);
+  return experiment;
+}
+
+async function runJob<Result>(job: Job<Result>, signal: AbortSignal | undefined): Promise<JobRecord<Result>> {
+  const startedAt = new Date().toISOString();
+  const startMs = performance.now();
+  let outcome: JobOutcome<Result>;
+  try {
+    const result = await job.run();
+    // A benchmark resolves with partial figures when aborted, and those must not pass for a finished job.
+    outcome = { status: signal?.aborted ? 'interrupted' : 'finished', result };
+  } catch (error) {
+    if (error instanceof FatalJobError) outcome = { status: 'failed', error: error.message, fatal: true };
+    else if (signal?.aborted) outcome = { status: 'interrupted' };
+    else outcome = { status: 'failed', error: error instanceof Error ? error.message : String(error) };
+  }
+  const durationSeconds = (performance.now() - startMs) / 1000;
+  return { id: job.id, ...(job.parameters && { parameters: job.parameters }), startedAt, durationSeconds, ...outcome };
+}
+
+async function openExperiment<Result>(options: RunJobsOptions<Result>): Promise<Experiment<Result>> {
+  const { kind, outputDir, resume } = options;
+  // Compared with a saved copy on resume, so first lose whatever JSON loses.
+  const settings: Record<string, unknown> = JSON.parse(JSON.stringify(options.settings));
+  const fresh: Experiment<Result> = { formatVersion: FORMAT_VERSION, kind, settings, status: 'running', jobs: [] };
+  if (outputDir === undefined) {
+    if (resume) throw new ExperimentFileError('To resume, give the output folder of the earlier experiment.');
+    return fresh;
+  }
+  if (!resume) {
+    await claimFolder(outputDir, fresh);
+    return fresh;
+  }
+  const saved = await readExperiment<Result>(outputDir);
+  if (saved.kind !== kind) {
+    throw new ExperimentFileError(`Cannot resume: ${outputDir} holds a "${saved.kind}" experiment, not "${kind}".`);
+  }
+  const changed = changedPaths(saved.settings, settings);
+  if (changed.length > 0) {
+    throw new ExperimentFileError(
+      `Cannot resume ${outputDir} with different settings (${changed.join(', ')}). Restore them, or use a new folder.`,
+    );
+  }
+  return { ...saved, status: 'running' };
+}
+
+function changedPaths(before: unknown, after: unknown, path: string[] = []): string[] {
+  if (isDeepStrictEqual(before, after)) return [];
+  if (!isObject(before) || !isObject(after)) return [path.join('.')];
+  return Object.keys({ ...before, ...after }).flatMap((key) => changedPaths(before[key], after[key], [...path, key]));
+}
+
+function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+async function claimFolder(outputDir: string, experiment: Experiment): Promise<void> {
+  try {
+    await mkdir(outputDir, { recursive: true });
+    await writeFile(join(outputDir, FILE_NAME), serialize(experiment), { flag: 'wx' });
+  } catch (cause) {
+    const { code, syscall, message } = cause as NodeJS.ErrnoException;
+    throw new ExperimentFileError(
+      code === 'EEXIST' && syscall === 'open'
+        ? `${outputDir} already holds an experiment. Resume it, or use a new folder.`
+        : `Cannot write to ${outputDir}: ${message}`,
+      { cause },
+    );
+  }
+}
+
+async function save(outputDir: string | undefined, experiment: Experiment): Promise<void> {
+  if (outputDir === undefined) return;
+  const path = join(outputDir, FILE_NAME);
+  await writeFile(`${path}.tmp`, serialize(experiment), { flush: true });
+  await rename(`${path}.tmp`, path);
+}
+
+function serialize(experiment: Experiment): string {
+  return `${JSON.stringify(experiment, null, 2)}\n`;
+}
+
+const experimentSchema = z.looseObject({
+  formatVersion: z.literal(FORMAT_VERSION),
+  kind: z.string(),
+  settings: z.looseObject({}),
+  jobs: z.array(z.looseObject({ id: z.string(), status: z.enum(['finished', 'failed', 'interrupted']) })),
+});
+
+/** Reads an output folder's `experiment.json`, or that file itself. The caller checks `kind` before trusting results. */
+export async function readExperiment<Result = unknown>(folderOrFile: string): Promise<Experiment<Result>> {
+  const path = folderOrFile.endsWith('.json') ? folderOrFile : join(folderOrFile, FILE_NAME);
+  let content: unknown;
+  try {
+    content = JSON.parse(new TextDecoder().decode(await readFile(path)));
+  } catch (cause) {
+    throw new ExperimentFileError(`Cannot read the experiment in ${path}: ${(cause as Error).message}`, { cause });
+  }
+  if (isObject(content) && Number(content.formatVersion) > FORMAT_VERSION) {
+    throw new ExperimentFileError(
+      `${path} has format ${Number(content.formatVersion)}, and this version reads format ${FORMAT_VERSION}. Upgrade turnpace.`,
+    );
+  }
+  const { error } = experimentSchema.safeParse(content);
+  if (error) throw new ExperimentFileError(`${path} is not an experiment file:\n${z.prettifyError(error)}`);
+  return content as Experiment<Result>;
+}
