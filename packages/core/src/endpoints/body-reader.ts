@@ -1,0 +1,123 @@
+import { createParser, type EventSourceParser } from 'eventsource-parser';
+import type { EndpointPlan } from '../plan/plan.js';
+import { errorMessageIn, parseJson } from './failures.js';
+import { decodeBytes, type FrameReader, parseFrame } from './frame-reader.js';
+import { GenerateFrames, type GenerateMode } from './generate-frames.js';
+import { OpenAiFrames } from './openai-frames.js';
+import type { Reply } from './reply.js';
+
+export interface Dialect {
+  api: EndpointPlan['api'];
+  stream: boolean;
+  generateMode?: GenerateMode;
+}
+
+const MIB = 2 ** 20;
+const MAX_FRAME_BYTES = 16 * MIB;
+
+/** Room for frames with log-probabilities, and for a cumulative stream's quadratic growth. */
+const maxBodyBytes = (maxTokens: number, { api, generateMode }: Dialect): number =>
+  32 * MIB + 4096 * maxTokens + (api === 'generate' && generateMode !== 'incremental' ? 16 * maxTokens ** 2 : 0);
+
+/** Turns the body of an HTTP 200 into facts on a `Reply`. It is fed byte strings, cut anywhere, and does no I/O. */
+export class BodyReader {
+  readonly frames: FrameReader;
+  readonly #reply: Reply;
+  readonly #isStreamWanted: boolean;
+  readonly #maxBytes: number;
+  #bytes = 0;
+  #events: EventSourceParser | undefined;
+  /** A body that is not an event stream, or the start of one that may be. */
+  #document = '';
+  #isDocument = false;
+  #endsInCr = false;
+
+  constructor(reply: Reply, dialect: Dialect, keepsText: boolean) {
+    this.frames =
+      dialect.api === 'generate' ? new GenerateFrames(reply, dialect.generateMode) : new OpenAiFrames(reply, keepsText);
+    this.#reply = reply;
+    this.#isStreamWanted = dialect.stream;
+    this.#maxBytes = maxBodyBytes(reply.maxTokens, dialect);
+  }
+
+  feed(bytes: string): void {
+    this.#bytes += bytes.length;
+    if (this.#reply.isDone || this.#reply.failure) return;
+    if (this.#bytes > this.#maxBytes) {
+      this.#reply.fail('reply-too-large', `the reply passed the limit of ${Math.round(this.#maxBytes / MIB)} MiB`);
+    } else if (this.#events) this.#feedEvents(this.#events, bytes);
+    else this.#feedStart(bytes);
+  }
+
+  /** The body has ended. */
+  end(): void {
+    const reply = this.#reply;
+    if (reply.isDone || reply.failure) return;
+    if (this.#isDocument) this.#readDocument(this.#document.replace(/^\xef\xbb\xbf/, ''));
+    else this.#flushLastEvent();
+    if (reply.finishMs === null) reply.fail('truncated', 'the stream ended with no finish reason and no [DONE]');
+  }
+
+  #feedStart(bytes: string): void {
+    this.#document += bytes;
+    if (this.#document.length > MAX_FRAME_BYTES) {
+      this.#reply.fail('reply-too-large', 'a body that is not an event stream passed the limit of 16 MiB');
+    }
+    // Content types are often wrong, so the first byte decides, after any white space and byte order mark.
+    const firstByte = this.#isDocument ? undefined : /[^\s\xef\xbb\xbf]/.exec(bytes)?.[0];
+    if (firstByte === undefined) return;
+    this.#isDocument = '{[<'.includes(firstByte);
+    if (this.#isDocument) return;
+    this.#events = createParser({
+      maxBufferSize: MAX_FRAME_BYTES,
+      onEvent: ({ event, data }) => this.#readEvent(event, data),
+      onError: ({ type, field, value = '' }) => {
+        if (type === 'max-buffer-size-exceeded')
+          this.#reply.fail('frame-too-large', 'a frame passed the limit of 16 MiB');
+        else if (field === 'error') this.#failWithError(value);
+      },
+    });
+    this.#feedEvents(this.#events, this.#document);
+    this.#document = '';
+  }
+
+  /** The parser holds a final CR back in case an LF follows, which would stamp that frame at the next read. */
+  #feedEvents(events: EventSourceParser, bytes: string): void {
+    const fresh = this.#endsInCr && bytes.charCodeAt(0) === 10 ? bytes.slice(1) : bytes;
+    this.#endsInCr = bytes.charCodeAt(bytes.length - 1) === 13;
+    events.feed(this.#endsInCr ? `${fresh}\n` : fresh);
+  }
+
+  /** A last frame may lack its blank line. If it is cut short instead, that is truncation and not bad JSON. */
+  #flushLastEvent(): void {
+    this.#events?.feed('\n\n');
+    if (this.#reply.failure?.reason === 'bad-frame') this.#reply.failure = undefined;
+  }
+
+  #readEvent(event: string | undefined, data: string): void {
+    const reply = this.#reply;
+    if (reply.isDone || reply.failure) return;
+    if (event === 'error') this.#failWithError(data);
+    else if (data.length < 16 && data.trim() === '[DONE]') {
+      reply.finishMs ??= reply.nowMs;
+      reply.isDone = true;
+    } else if (data && event !== 'ping') this.frames.read(data);
+  }
+
+  #failWithError(bytes: string): void {
+    const text = decodeBytes(bytes);
+    this.#reply.fail('error-frame', errorMessageIn(parseJson(text) ?? text));
+  }
+
+  #readDocument(body: string): void {
+    const reply = this.#reply;
+    if (body.trimStart().startsWith('<')) {
+      reply.fail('html-body', `the answer is an HTML page, not the API: ${decodeBytes(body)}`);
+    } else if (!this.#isStreamWanted) {
+      this.frames.readWhole(body);
+      reply.finishMs = reply.nowMs;
+    } else if (parseFrame(body, reply)) {
+      reply.fail('not-streamed', `the answer is plain JSON, not an event stream: ${decodeBytes(body)}`);
+    }
+  }
+}

@@ -1,0 +1,120 @@
+import { Socket } from 'node:net';
+import type { Client as UndiciClient } from 'undici';
+import { connectorOf, type Route, socketOpener } from './route.js';
+import { Client } from './undici.js';
+
+// vLLM, SGLang, TensorRT-LLM and llama.cpp close idle sockets at 5 s, and reuse at that instant is reset.
+const IDLE_SOCKET_MS = 4000;
+const OPENING_BATCH = 128;
+
+/** Told of each read from its socket, around undici's handling of those bytes. */
+export interface ReadListener {
+  /** Until then undici keeps pieces of what it has read, so it must be given a copy. */
+  hasHeaders: boolean;
+  beforeRead(): void;
+  /** Returns false to stop reading until `socket.resume()`. */
+  afterRead(): boolean;
+}
+
+/** One undici client, which has one socket at a time and runs one request on it. */
+export interface Connection {
+  client: UndiciClient;
+  socket: Socket | undefined;
+  /** The socket has been idle for a while, so the server may be closing it as we write. */
+  hasIdled: boolean;
+  listener: ReadListener | undefined;
+}
+
+interface OwnedSocket extends Socket {
+  owner?: Connection;
+}
+
+/**
+ * Kept-alive connections, on a free list (undici's own pool scans its clients for each request).
+ *
+ * Sockets read into one shared buffer and hand the bytes to undici in the same call. That saves an allocation
+ * and a turn of the stream machinery for every token, and lets a read be stamped before anything is parsed.
+ */
+export class Connections {
+  readonly #origin: string;
+  readonly #closing = new AbortController();
+  readonly #openSocket: () => Promise<Socket>;
+  readonly #all = new Set<Connection>();
+  readonly #free: Connection[] = [];
+  readonly #openedAhead = new Set<Socket>();
+  readonly #read: Socket['read'];
+
+  constructor(route: Route) {
+    const buffer = Buffer.allocUnsafeSlow(256 * 1024);
+    let unread: Buffer | null = null;
+    function onRead(this: OwnedSocket, length: number): boolean {
+      const listener = this.owner?.listener;
+      listener?.beforeRead();
+      unread = listener?.hasHeaders ? buffer.subarray(0, length) : Buffer.from(buffer.subarray(0, length));
+      this.emit('readable');
+      unread = null;
+      return listener?.afterRead() ?? true;
+    }
+    // Node itself calls read(0), to start reading and to raise 'end'.
+    this.#read = function read(this: Socket, size?: number): Buffer | null {
+      if (size === 0) return Socket.prototype.read.call(this, 0);
+      const bytes = unread;
+      unread = null;
+      return bytes;
+    };
+    this.#origin = route.origin;
+    this.#openSocket = socketOpener(route, this.#closing.signal, { buffer, callback: onRead });
+  }
+
+  /** Opens sockets before the clock starts. One that cannot be opened fails a request later, where it is counted. */
+  async openAhead(count: number): Promise<void> {
+    const openOne = async (): Promise<void> => {
+      const socket = await this.#openSocket();
+      this.#openedAhead.add(socket.once('close', () => this.#openedAhead.delete(socket)));
+    };
+    for (let opened = 0; opened < count; opened += OPENING_BATCH) {
+      const batch = await Promise.allSettled(Array.from({ length: Math.min(OPENING_BATCH, count - opened) }, openOne));
+      if (batch.some(({ status }) => status === 'rejected')) break;
+    }
+    while (this.#free.length < this.#openedAhead.size) this.#free.push(this.create(true));
+  }
+
+  take(): Connection {
+    return this.#free.pop() ?? this.create(true);
+  }
+
+  create(mayUseOpenSocket: boolean): Connection {
+    const connect = connectorOf(async () => {
+      const [waiting] = mayUseOpenSocket ? this.#openedAhead : [];
+      if (waiting) this.#openedAhead.delete(waiting);
+      const socket: OwnedSocket = waiting?.writable ? waiting : await this.#openSocket();
+      socket.read = this.#read;
+      socket.owner = connection;
+      connection.socket = socket;
+      connection.hasIdled = socket === waiting;
+      return socket;
+    });
+    const timeouts = { keepAliveTimeout: IDLE_SOCKET_MS, keepAliveMaxTimeout: IDLE_SOCKET_MS };
+    const client = new Client(this.#origin, { connect, headersTimeout: 0, bodyTimeout: 0, ...timeouts });
+    const connection: Connection = { client, socket: undefined, hasIdled: false, listener: undefined };
+    this.#all.add(connection);
+    return connection;
+  }
+
+  release(connection: Connection): void {
+    connection.listener = undefined;
+    connection.hasIdled = true;
+    this.#free.push(connection);
+  }
+
+  discard(connection: Connection): void {
+    connection.listener = undefined;
+    if (this.#all.delete(connection)) connection.client.destroy(null, () => {});
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    for (const socket of this.#openedAhead) socket.destroy();
+    await Promise.all([...this.#all].map(({ client }) => client.destroy()));
+  }
+}

@@ -1,0 +1,69 @@
+import { messageOf } from '../errors.js';
+
+export interface Failure {
+  reason: string;
+  message: string;
+  /** How long the server asked us to stay away. */
+  retryAfterMs?: number;
+}
+
+type Headers = Record<string, string | string[] | undefined>;
+
+const REASON_BY_CODE: [RegExp, string, string][] = [
+  [/^E[MN]FILE$/, 'client-out-of-files', 'this client ran out of file descriptors; raise `ulimit -n`'],
+  [/^EADDR(NOTAVAIL|INUSE)$/, 'client-out-of-ports', 'this client ran out of local ports'],
+  [/^ECONNREFUSED$/, 'connection-refused', 'nothing accepted the connection'],
+  [/^(ENOTFOUND|EAI_)/, 'dns', 'the host name was not found'],
+  [/^E(HOST|NET)(UNREACH|DOWN)$/, 'unreachable', 'there is no route to the host'],
+  [/^UND_ERR_CONNECT_TIMEOUT$/, 'connect-timeout', 'the connection was not accepted in time'],
+  [/^ETIMEDOUT$/, 'timeout', 'timed out'],
+  [/^(ECONNRESET|EPIPE|ECONNABORTED)$/, 'connection-reset', 'the connection was reset'],
+  [/^UND_ERR_(SOCKET|RES_CONTENT_LENGTH)/, 'connection-closed', 'the connection closed before the reply ended'],
+  [/CERT|^ERR_(SSL|TLS)|SIGNATURE|^EPROTO$/, 'tls', 'TLS failed'],
+  [/^PROXY_REFUSED$/, 'proxy-refused', 'the proxy refused'],
+  [/^(HPE_|HTTPParserError|UND_ERR_HEADERS)/, 'bad-http', 'the answer is not valid HTTP/1.1'],
+];
+
+export function networkFailure(error: unknown): Failure {
+  // A name with several addresses fails with one error for each.
+  const first = error instanceof AggregateError ? error.errors[0] : error;
+  const code = String(first?.code ?? first?.name);
+  const [, reason = 'network', meaning = 'network error'] = REASON_BY_CODE.find(([codes]) => codes.test(code)) ?? [];
+  return { reason, message: `${meaning} (${messageOf(first).trim()})` };
+}
+
+/** The message in an error value, in any of the shapes that servers use. */
+export function errorMessageIn(value: unknown): string {
+  if (typeof value === 'string') return value;
+  const { error, message, detail } = (value ?? {}) as Record<string, unknown>;
+  const inner = error ?? message ?? detail;
+  return inner ? errorMessageIn(inner) : JSON.stringify(value);
+}
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+function retryAfterMsIn(headers: Headers): number | undefined {
+  const retryAfter = String(headers['retry-after']);
+  const candidatesMs = [
+    Number(headers['retry-after-ms']),
+    Number(retryAfter) * 1000,
+    Date.parse(retryAfter) - Date.now(),
+  ];
+  return candidatesMs.find((waitMs) => waitMs >= 0);
+}
+
+export function statusFailure(status: number, headers: Headers, body: string): Failure {
+  if (status >= 300 && status < 400) {
+    return { reason: 'redirect', message: `HTTP ${status} redirect to ${headers.location}, which is not followed` };
+  }
+  const retryAfterMs = retryAfterMsIn(headers);
+  const wait = retryAfterMs === undefined ? '' : ` (Retry-After ${retryAfterMs / 1000} s)`;
+  const message = `HTTP ${status}${wait}: ${errorMessageIn(parseJson(body) ?? body) || 'no message'}`;
+  return { reason: `http-${status}`, message, retryAfterMs };
+}

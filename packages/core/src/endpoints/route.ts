@@ -1,0 +1,119 @@
+import { readFileSync } from 'node:fs';
+import type { OnReadOpts, Socket } from 'node:net';
+import { unescape as percentDecode } from 'node:querystring';
+import tls from 'node:tls';
+import { getProxyForUrl } from 'proxy-from-env';
+import type { buildConnector as Connect } from 'undici';
+import { messageOf, PlanError } from '../errors.js';
+import { buildConnector, Client, tunnel } from './undici.js';
+
+export interface TlsOptions {
+  caFile?: string;
+  insecure?: boolean;
+}
+
+/** The way to one origin: directly or through a proxy, with what to trust and which credentials the URLs held. */
+export interface Route {
+  origin: string;
+  proxy?: { origin: string; headers: Record<string, string> };
+  /** What comes before each request's path: the origin, when a proxy forwards plain HTTP. */
+  pathStart: string;
+  headers: Record<string, string>;
+  secrets: string[];
+  ca?: string;
+  insecure: boolean;
+}
+
+const CONNECT_TIMEOUT_MS = 30_000;
+
+export const isLoopback = ({ hostname }: URL): boolean =>
+  /^(127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|\[::ffff:7f[\da-f]{2}:[\da-f]+\]|(.+\.)?localhost\.?)$/.test(hostname);
+
+function basicAuthorization(url: URL, header: string, secrets: string[]): Record<string, string> {
+  if (!url.username && !url.password) return {};
+  const [user, password] = [percentDecode(url.username), percentDecode(url.password)];
+  const encoded = Buffer.from(`${user}:${password}`).toString('base64');
+  secrets.push(encoded, password, user);
+  return { [header]: `Basic ${encoded}` };
+}
+
+function readCa(path: string): string {
+  try {
+    const pem = readFileSync(path, 'utf8');
+    if (!pem.includes('-----BEGIN CERTIFICATE-----')) throw new Error('it holds no PEM certificate');
+    return pem;
+  } catch (error) {
+    throw new PlanError(`Cannot use the CA file ${path}: ${messageOf(error)}`);
+  }
+}
+
+export function routeTo(url: URL, { caFile, insecure = false }: TlsOptions): Route {
+  const secrets: string[] = [];
+  const headers = basicAuthorization(url, 'authorization', secrets);
+  const route = { origin: url.origin, pathStart: '', headers, secrets, insecure, ca: caFile && readCa(caFile) };
+  const proxyText = isLoopback(url) ? '' : getProxyForUrl(url.origin);
+  if (!proxyText) return route;
+  if (!/^https?:/i.test(proxyText) || !URL.canParse(proxyText)) {
+    throw new PlanError('The proxy in the environment is not an http or https URL. Fix it, or set NO_PROXY.');
+  }
+  const proxyUrl = new URL(proxyText);
+  const proxy = { origin: proxyUrl.origin, headers: basicAuthorization(proxyUrl, 'proxy-authorization', secrets) };
+  if (url.protocol === 'https:') return { ...route, proxy };
+  return { ...route, proxy, pathStart: url.origin, headers: { ...headers, ...proxy.headers, host: url.host } };
+}
+
+function addressOf(origin: string): Connect.Options {
+  const { hostname, host, protocol, port } = new URL(origin);
+  return { hostname: hostname.replace(/^\[|\]$/g, ''), host, protocol, port };
+}
+
+/** A function that opens a socket along the route. Aborting `signal` ends the sockets that are still connecting. */
+export function socketOpener(route: Route, signal: AbortSignal, onread?: OnReadOpts): () => Promise<Socket> {
+  const { origin, proxy, ca, insecure } = route;
+  // One context for all sockets: building it from the root certificates takes tens of milliseconds.
+  const secureContext = ca ? tls.createSecureContext({ ca: [...tls.rootCertificates, ca] }) : undefined;
+  const options = { secureContext, rejectUnauthorized: !insecure, timeout: CONNECT_TIMEOUT_MS };
+  const connector = buildConnector({ ...options, onread } as Connect.BuildOptions);
+  const connecting = new Set<{ destroy(error: Error): unknown }>();
+  signal.addEventListener('abort', () => {
+    for (const pending of connecting) pending.destroy(new Error('cancelled while connecting'));
+  });
+  const open = (address: Connect.Options): Promise<Socket> =>
+    new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      const socket = connector(address, (error, connected) => {
+        connecting.delete(socket);
+        if (error) reject(error);
+        else resolve(connected);
+      }) as unknown as Socket;
+      connecting.add(socket);
+    });
+
+  const address = addressOf(proxy && route.pathStart ? proxy.origin : origin);
+  if (!proxy || route.pathStart) return () => open(address);
+  const authority = `${new URL(origin).hostname}:${address.port || 443}`;
+  return async () => {
+    const client = new Client(proxy.origin, { connect: options, headersTimeout: CONNECT_TIMEOUT_MS });
+    connecting.add(client);
+    try {
+      const headers = { ...proxy.headers, host: authority };
+      const { statusCode, socket } = await tunnel.call(client, { path: authority, headers });
+      if (statusCode === 200) return await open({ ...address, httpSocket: socket as Socket });
+      socket.on('error', () => {}).destroy();
+      throw Object.assign(new Error(`the proxy answered CONNECT with HTTP ${statusCode}`), { code: 'PROXY_REFUSED' });
+    } finally {
+      connecting.delete(client);
+      await client.destroy();
+    }
+  };
+}
+
+/** undici's form of a socket opener. */
+export const connectorOf =
+  (open: () => Promise<Socket>): Connect.connector =>
+  (_address, callback) => {
+    open().then(
+      (socket) => callback(null, socket),
+      (error) => callback(error, null),
+    );
+  };

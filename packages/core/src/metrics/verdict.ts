@@ -1,0 +1,4 @@
+export interface Finding {
+  code: string;
+  message: string;
+}

@@ -1,0 +1,17 @@
+import type { z } from 'zod';
+import { PlanError } from '../errors.js';
+
+function describe(issue: z.core.$ZodIssue, root: string): string[] {
+  const pathOf = (...more: string[]): string => [root, ...issue.path.map(String), ...more].filter(Boolean).join('.');
+  if (issue.code === 'unrecognized_keys') return issue.keys.map((key) => `\`${pathOf(key)}\` is not an option`);
+  const detail = issue.code === 'invalid_key' ? (issue.issues[0]?.message ?? issue.message) : issue.message;
+  const reason = detail.replace(/^Invalid (input|option): /, '').replace('received NaN', 'received something else');
+  return [pathOf() ? `\`${pathOf()}\`: ${reason}` : reason];
+}
+
+/** Checks loose input against a schema. One error lists every bad field, by its path below `root`. */
+export function checkOptions<Schema extends z.ZodType>(schema: Schema, input: unknown, root = ''): z.output<Schema> {
+  const result = schema.safeParse(input);
+  if (result.success) return result.data;
+  throw new PlanError(result.error.issues.flatMap((issue) => describe(issue, root)).join('\n'));
+}

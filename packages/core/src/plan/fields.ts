@@ -1,0 +1,12 @@
+import { z } from 'zod';
+
+export const MAX_TOKENS = 16_000_000;
+// Node's timers overflow at 24.8 days.
+const MAX_SECONDS = 2_000_000;
+
+export const count = z.int().min(1);
+export const tokenCount = count.max(MAX_TOKENS);
+export const share = z.number().min(0).max(1);
+export const seconds = z.number().min(0).max(MAX_SECONDS);
+export const positiveSeconds = z.number().positive().max(MAX_SECONDS);
+export const headerValue = z.string().regex(/^[\t\x20-\x7e]*$/, 'may hold only printable ASCII, on one line');

@@ -1,0 +1,1 @@
+export { PlanError, ServerError, TurnpaceError } from './errors.js';

@@ -1,0 +1,37 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { dirname, join } from 'node:path';
+
+/** The path of a file in the download cache, after `download` has made it if it was not there. */
+export async function cachedDownload(
+  pathInCache: string[],
+  download: () => Promise<AsyncIterable<Uint8Array> | undefined>,
+): Promise<string | undefined> {
+  const path = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'turnpace', ...pathInCache);
+  if (existsSync(path)) return path;
+  const bytes = await download();
+  if (!bytes) return undefined;
+  await mkdir(dirname(path), { recursive: true });
+  const partial = `${path}.${randomUUID()}`;
+  try {
+    await writeFile(partial, bytes);
+    await rename(partial, path);
+  } finally {
+    await rm(partial, { force: true });
+  }
+  return path;
+}
+
+/** The local path of a file from the Hugging Face Hub, or undefined if the repository has no such file. */
+export function downloadFromHub(
+  repo: { type: 'model' | 'dataset'; name: string },
+  path: string,
+): Promise<string | undefined> {
+  return cachedDownload([`${repo.type}s`, repo.name, path], async () => {
+    const { downloadFile } = await import('@huggingface/hub');
+    const { HF_TOKEN: accessToken, HF_ENDPOINT: hubUrl } = process.env;
+    return (await downloadFile({ repo, path, accessToken, hubUrl, xet: false }))?.stream();
+  });
+}

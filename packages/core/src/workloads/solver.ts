@@ -1,0 +1,98 @@
+import { PlanError } from '../errors.js';
+
+export interface SolverInput {
+  isl: number;
+  hitRate: number;
+  numTurns: number;
+  /** Tokens of each reply that stay in history. */
+  historyTokens: number;
+  sharedSystemPromptRatio: number;
+}
+
+export interface Solution {
+  userTokens: number;
+  sharedTokens: number;
+  uniqueTokens: number;
+  effectiveIsl: number;
+  effectiveHitRate: number;
+}
+
+export function roundHalfToEven(value: number): number {
+  const rounded = Math.round(value);
+  return rounded - value === 0.5 && rounded % 2 !== 0 ? rounded - 1 : rounded;
+}
+
+/**
+ * With u user tokens a turn, s system tokens of which a share f is common, n turns and replies of a tokens:
+ *   mean prompt    I        = s + u(n+1)/2 + a(n-1)/2
+ *   mean uncached  (1-h)·I  = u + (1-f)·s/n
+ */
+function unrounded(input: SolverInput): { user: number; system: number } | undefined {
+  const { isl, hitRate, numTurns, historyTokens, sharedSystemPromptRatio } = input;
+  const ownShare = 1 - sharedSystemPromptRatio;
+  const withoutReplies = isl - (historyTokens * (numTurns - 1)) / 2;
+  const determinant = 1 - (ownShare * (numTurns + 1)) / (2 * numTurns);
+  // One turn and nothing shared: nothing can be cached.
+  if (Math.abs(determinant) < 1e-9) return hitRate > 1e-9 ? undefined : { user: isl, system: 0 };
+  const user = ((1 - hitRate) * isl - (ownShare / numTurns) * withoutReplies) / determinant;
+  const system = withoutReplies - (user * (numTurns + 1)) / 2;
+  return user < 0.5 || system < -0.5 ? undefined : { user, system };
+}
+
+function* steps(from: number, to: number, divisor = 1): Generator<number> {
+  const step = to >= from ? 1 : -1;
+  for (let value = from; value !== to + step; value += step) yield value / divisor;
+}
+
+const feasibleHitRates = (input: Omit<SolverInput, 'hitRate'>): number[] =>
+  [...steps(0, 100, 100)].filter((hitRate) => unrounded({ ...input, hitRate }));
+
+/** The feasible hit rate nearest 0.5, in steps of 0.01. */
+export function defaultHitRate(input: Omit<SolverInput, 'hitRate'>): number {
+  return feasibleHitRates(input).sort((a, b) => Math.abs(a - 0.5) - Math.abs(b - 0.5))[0] ?? 0.5;
+}
+
+function infeasible(input: SolverInput, replyOption: string): PlanError {
+  const { isl, hitRate, numTurns, historyTokens, sharedSystemPromptRatio: ratio } = input;
+  const fix = (key: keyof SolverInput, values: Iterable<number>, option: string = key): string[] => {
+    for (const value of values) if (unrounded({ ...input, [key]: value })) return [`\`workload.${option}\` ${value}`];
+    return [];
+  };
+  const hitRates = feasibleHitRates(input);
+  const fixes = [
+    ...(hitRates.length > 0 ? [`\`workload.hitRate\` from ${hitRates[0]} to ${hitRates.at(-1)}`] : []),
+    ...fix('isl', steps(isl, Math.min(20 * isl, isl + 2_000_000))),
+    ...fix('historyTokens', steps(historyTokens, 1), replyOption),
+    ...fix('numTurns', steps(numTurns, 1)),
+    ...fix('sharedSystemPromptRatio', steps(Math.ceil(ratio * 100), 100, 100)),
+  ];
+  const replies = (historyTokens * (numTurns - 1)) / 2;
+  const advice =
+    fixes.length > 0
+      ? `Any one of these would work:\n${fixes.map((line) => `  ${line}`).join('\n')}`
+      : `No single change works: earlier replies alone average ${replies} tokens. Raise \`workload.isl\` above that and leave \`workload.hitRate\` out.`;
+  return new PlanError(
+    `No conversation of ${numTurns} turn(s) with ${historyTokens}-token replies and a system prompt shared at ${ratio} ` +
+      `has a mean input of ${isl} tokens and a hit rate of ${hitRate}. ${advice}`,
+  );
+}
+
+/** Finds the prompt lengths that give the asked mean input and hit rate. `replyOption` names the reply length in errors. */
+export function solve(input: SolverInput, replyOption = 'osl'): Solution {
+  const exact = unrounded(input);
+  if (!exact) throw infeasible(input, replyOption);
+  const { numTurns, historyTokens, sharedSystemPromptRatio: ratio } = input;
+  const userTokens = Math.max(1, roundHalfToEven(exact.user));
+  const systemTokens = Math.max(0, roundHalfToEven(exact.system));
+  const sharedTokens = roundHalfToEven(systemTokens * ratio);
+  const effectiveIsl = systemTokens + (userTokens * (numTurns + 1)) / 2 + (historyTokens * (numTurns - 1)) / 2;
+  const effectiveHitRate = 1 - (userTokens + ((1 - ratio) * systemTokens) / numTurns) / effectiveIsl;
+  return { userTokens, sharedTokens, uniqueTokens: systemTokens - sharedTokens, effectiveIsl, effectiveHitRate };
+}
+
+/** The prompt and its cached part at a turn, counted from 0. */
+export function promptAt(solution: Solution, historyTokens: number, turn: number): { total: number; cached: number } {
+  const { userTokens, sharedTokens, uniqueTokens } = solution;
+  const total = sharedTokens + uniqueTokens + (turn + 1) * userTokens + turn * historyTokens;
+  return { total, cached: turn === 0 ? sharedTokens : total - userTokens };
+}
