@@ -11,3 +11,5 @@ export { printable, scrubberFor } from './plan/secrets.js';
 export { readSettingsFile } from './plan/settings-file.js';
 export * from './public.js';
 export { randomFor } from './random.js';
+export { DATASET_NAMES } from './workloads/dataset/named-sets.js';
+export { loadSamples, type Samples } from './workloads/dataset/source.js';
