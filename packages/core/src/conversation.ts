@@ -21,6 +21,8 @@ export interface Turn {
   dueMs?: number;
   /** How much of this turn's reply the plan expects in history. The next turn makes up any shortfall. */
   historyTokens?: number;
+  /** The share of this turn's prompt that other conversations have sent, for real text that only the server counts. */
+  cachedShare?: number;
 }
 
 export interface Conversation {

@@ -48,4 +48,6 @@ export interface WorkloadContext {
   load: LoadPlan;
   seedKey: string;
   tokenizer: Tokenizer;
+  /** Aborting it stops the reading of a file. */
+  signal?: AbortSignal;
 }

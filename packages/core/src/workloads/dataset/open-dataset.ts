@@ -1,0 +1,102 @@
+import { basename } from 'node:path';
+import { type Conversation, type Conversations, partsOf, type Text } from '../../conversation.js';
+import { PlanError } from '../../errors.js';
+import type { Finding } from '../../metrics/verdict.js';
+import { printable } from '../../plan/secrets.js';
+import { makeShard, pickShard, type Shard } from '../../shard.js';
+import { lookAlikes } from '../look-alike.js';
+import type { Workload, WorkloadContext } from '../workload.js';
+import type { DatasetPlan } from './options.js';
+import { Sizer, UNIQUE_PREFIX_TOKENS } from './sizer.js';
+import { findDataset } from './source.js';
+import { rereadDataset, type Survey, surveyDataset } from './survey.js';
+
+function withUniquePrefix(conversation: Conversation, index: number): Conversation {
+  const prefixed = (text: Text): Text => [
+    { key: `main${index}`, tokens: UNIQUE_PREFIX_TOKENS },
+    '\n',
+    ...partsOf(text),
+  ];
+  const { messages = [], turns } = conversation;
+  if (messages.length > 0) {
+    return {
+      ...conversation,
+      messages: messages.map((one, at) => (at ? one : { ...one, content: prefixed(one.content) })),
+    };
+  }
+  return { ...conversation, turns: turns.map((one, at) => (at ? one : { ...one, text: prefixed(one.text) })) };
+}
+
+const asRepeat = (conversation: Conversation): Conversation => ({
+  ...conversation,
+  turns: conversation.turns.map((turn) => ({ ...turn, cachedShare: 1 })),
+});
+
+function findingsOf({ emptyRows, rowsWithLostParts }: Survey, { longTurns }: Sizer): Finding[] {
+  const leftOut = [
+    emptyRows > 0 && `${emptyRows} row(s) with no user text`,
+    longTurns > 0 && `${longTurns} turn(s) past \`workload.maxContextTokens\``,
+    rowsWithLostParts > 0 && `the tool calls, tool results or images of ${rowsWithLostParts} row(s)`,
+  ].filter(Boolean);
+  if (leftOut.length === 0) return [];
+  return [{ code: 'dataset-left-out', message: `Left out of the dataset: ${leftOut.join('; ')}.` }];
+}
+
+function repeatFindings(sent: number, distinct: number, { uniquePrefix }: DatasetPlan): Finding[] {
+  if (sent <= distinct) return [];
+  const percent = Number((100 * (1 - distinct / sent)).toPrecision(3));
+  const remedy = uniquePrefix
+    ? 'Each had a prefix of its own, so the cache could not serve them.'
+    : 'A prefix cache makes repeats faster than new prompts. Use a larger file, or `workload.uniquePrefix`.';
+  const message = `${percent}% of the conversations were repeats: the run sent ${sent}, and the dataset has ${distinct}. ${remedy}`;
+  return [{ code: 'dataset-repeats', message }];
+}
+
+export async function openDataset(
+  options: DatasetPlan,
+  { load, tokenizer, signal }: WorkloadContext,
+): Promise<Workload> {
+  const source = await findDataset(options.dataset);
+  const sizer = new Sizer(options, tokenizer);
+  const survey = await surveyDataset(source, sizer, load.numSessions ?? Number.POSITIVE_INFINITY, signal);
+  const { conversations: distinct, requests, inputTokens, outputTokens, shape } = sizer.tally;
+  if (distinct === 0) {
+    const cause = sizer.longTurns > 0 ? 'fits `workload.maxContextTokens` with its reply' : 'has any user text';
+    throw new PlanError(`No row of ${options.dataset} ${cause}.`);
+  }
+  const count = load.numSessions ?? (load.durationSeconds ? Number.POSITIVE_INFINITY : distinct);
+  const numbered = (conversation: Conversation, index: number): Conversation => {
+    if (options.uniquePrefix) return withUniquePrefix(conversation, index);
+    return index < distinct ? conversation : asRepeat(conversation);
+  };
+  async function* passes(): AsyncGenerator<Conversation> {
+    for (let index = 0; ; ) {
+      for await (const conversation of rereadDataset(source, survey)) {
+        yield numbered(conversation, index++);
+        if (index === count) return;
+      }
+    }
+  }
+  const held = survey.conversations;
+  const conversations = (shard: Shard): Conversations =>
+    held
+      ? makeShard(count, shard, (index) => numbered(held[index % distinct] as Conversation, index))
+      : pickShard(passes(), shard);
+
+  const lengthsAreEstimated = sizer.hasEstimated;
+  const name = source.set?.name ?? printable(basename(options.dataset));
+  return {
+    resolved: options,
+    count,
+    conversations,
+    spare: lookAlikes(survey.head, (text) => sizer.count(text)),
+    defaultWarmUp: 'auto',
+    shape,
+    description:
+      `${survey.isWholeFile ? '' : 'the first '}${distinct} conversation(s) of ${name}: ${requests} turn(s), averaging ` +
+      `${Math.round(shape.meanInputTokens)} tokens in and ${Math.round(shape.meanOutputTokens)} out` +
+      (lengthsAreEstimated ? ' (estimated)' : ''),
+    facts: { conversations: distinct, requests, inputTokens, outputTokens, lengthsAreEstimated },
+    findings: [...findingsOf(survey, sizer), ...repeatFindings(load.numSessions ?? 0, distinct, options)],
+  };
+}
