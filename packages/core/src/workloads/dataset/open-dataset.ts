@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { type Conversation, type Conversations, partsOf, type Text } from '../../conversation.js';
+import { type Conversation, type Conversations, partsOf, type Text, tokensOf } from '../../conversation.js';
 import { PlanError } from '../../errors.js';
 import type { Finding } from '../../metrics/verdict.js';
 import { printable } from '../../plan/secrets.js';
@@ -31,6 +31,17 @@ const asRepeat = (conversation: Conversation): Conversation => ({
   ...conversation,
   turns: conversation.turns.map((turn) => ({ ...turn, cachedShare: 1 })),
 });
+
+/** Spares share as much of their start as the real conversations do, such as a common system prompt. */
+function sparesLike(head: Conversation[], count: (text: string) => number): Workload['spare'] {
+  const samples = head.map(({ messages = [], turns, raw }) => {
+    const firstPrompt = [...messages.map(({ content }) => content), turns[0]?.text ?? ''];
+    const tokens = firstPrompt.reduce((sum: number, text) => sum + tokensOf(text, count), 0);
+    const cachedTokens = Math.round(tokens * (turns[0]?.cachedShare ?? 0));
+    return { messages, raw, cachedTokens, turns: turns.map(({ text, maxTokens }) => ({ text, maxTokens })) };
+  });
+  return lookAlikes(samples, count);
+}
 
 function findingsOf({ emptyRows, rowsWithLostParts }: Survey, { longTurns }: Sizer): Finding[] {
   const leftOut = [
@@ -89,7 +100,7 @@ export async function openDataset(
     resolved: options,
     count,
     conversations,
-    spare: lookAlikes(survey.head, (text) => sizer.count(text)),
+    spare: sparesLike(survey.head, (text) => sizer.count(text)),
     defaultWarmUp: 'auto',
     shape,
     description:

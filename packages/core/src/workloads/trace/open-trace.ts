@@ -52,8 +52,8 @@ async function loadTrace(options: TracePlan, signal: AbortSignal | undefined): P
   return { rows, blockTokens: reader.blockTokens, ...counts };
 }
 
-/** How many of a row's leading blocks were sent before, behind the same blocks. */
-function cachedBlocksOf({ blockIds }: TraceRow, cache: IdealCache): number {
+/** The tokens in a row's leading blocks that were sent before, behind the same blocks. */
+function cachedTokensOf({ inputTokens, blockIds }: TraceRow, blockTokens: number, cache: IdealCache): number {
   let hash = 0;
   let cached = 0;
   for (let at = 0; at < blockIds.length; at++) {
@@ -61,7 +61,7 @@ function cachedBlocksOf({ blockIds }: TraceRow, cache: IdealCache): number {
     hash = chainHash(chainHash(hash, id | 0), (id / 2 ** 32) | 0);
     if (cache.touch(hash) && cached === at) cached++;
   }
-  return cached;
+  return Math.min(inputTokens, cached * blockTokens);
 }
 
 function textOf({ inputTokens, blockIds }: TraceRow, index: number, blockTokens: number): Words[] {
@@ -108,10 +108,6 @@ export async function openTrace(options: TracePlan, { load, signal }: WorkloadCo
   if (!firstRow) throw nothingToSend(options, loaded);
   const dueMsOf = ({ timeMicros }: TraceRow): number => (timeMicros - firstRow.timeMicros) / 1000 / speed;
 
-  // Worked out now, because the cache's tables pause for milliseconds when they grow. Untouched pages cost nothing.
-  const cachedBlocks = new Uint32Array(loaded.keptRows);
-  const cachedTokensOf = (row: TraceRow, index: number): number =>
-    Math.min(row.inputTokens, (cachedBlocks[index] as number) * blockTokens);
   const cache = new IdealCache();
   const tally = new ShapeTally();
   const endMs = 1000 * ((isTimed && load.durationSeconds) || Number.POSITIVE_INFINITY);
@@ -120,9 +116,7 @@ export async function openTrace(options: TracePlan, { load, signal }: WorkloadCo
   for (const row of rowsInWindow()) {
     const index = tally.requests;
     if (index === load.numSessions || dueMsOf(row) >= endMs) break;
-    const cached = cachedBlocksOf(row, cache);
-    if (cached > 0) cachedBlocks[index] = cached;
-    cachedTokens += cachedTokensOf(row, index);
+    cachedTokens += cachedTokensOf(row, blockTokens, cache);
     tally.addRequest(row.inputTokens, row.outputTokens, true);
     lastRow = row;
     if (index % ROWS_BETWEEN_PAUSES === 0) await nextLoopTurn().then(() => signal?.throwIfAborted());
@@ -130,11 +124,13 @@ export async function openTrace(options: TracePlan, { load, signal }: WorkloadCo
   const { requests, inputTokens, outputTokens, shape } = tally;
 
   function* conversations(shard: Shard, total = requests): Generator<Conversation> {
+    const sent = new IdealCache();
     let index = 0;
     for (const row of rowsInWindow()) {
+      const cached = cachedTokensOf(row, blockTokens, sent);
       if (index % shard.count === shard.index) {
         const turn = { text: textOf(row, index, blockTokens), maxTokens: row.outputTokens, dueMs: dueMsOf(row) };
-        yield { turns: [turn], cachedTokens: cachedTokensOf(row, index) };
+        yield { turns: [turn], cachedTokens: cached };
       }
       if (++index === total) return;
     }
