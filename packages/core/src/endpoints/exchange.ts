@@ -66,6 +66,7 @@ export class Exchange implements Dispatcher.DispatchHandler, ReadListener {
     this.#wire = wire;
     this.#startMs = wire.nowMs();
     this.#isAlwaysStamped = wire.batcher?.drawAlwaysStamped() ?? true;
+    wire.watch.noteWork(this.#startMs);
     wire.open.add(this);
     this.#dispatch(wire.connections.take());
   }

@@ -8,6 +8,7 @@ import { WordWriter } from '../text/word-writer.js';
 import type { WorkloadShape } from '../workloads/workload.js';
 import { BodyReader, type Dialect } from './body-reader.js';
 import { describeModels, discoverServer, type ServerFacts, unusableServer } from './discovery.js';
+import type { Call } from './exchange.js';
 import type { Failure } from './failures.js';
 import { GenerateFrames } from './generate-frames.js';
 import { defaultFields, promptMaker, type RequestFields } from './prompt.js';
@@ -90,14 +91,7 @@ export function adaptTo({ reason, message }: Failure, { request, adaptations }: 
 }
 
 /** Sends one request outside any run, and waits for its reply. */
-export function askOnce(
-  transport: HttpTransport,
-  body: Buffer,
-  reader: BodyReader,
-  reply: Reply,
-  sessionId: string,
-  signal?: AbortSignal,
-): Promise<void> {
+export function askOnce(transport: HttpTransport, call: Omit<Call, 'onEnd'>, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     const onAbort = (): void => reject(signal?.reason);
@@ -106,7 +100,7 @@ export function askOnce(
       signal?.removeEventListener('abort', onAbort);
       resolve();
     };
-    transport.send({ body, sessionId, reply, reader, onEnd });
+    transport.send({ ...call, onEnd });
   });
 }
 
@@ -134,7 +128,8 @@ function asker(transport: HttpTransport, setup: Setup, options: PreflightOptions
       for (const { role, content } of messages) prompt.add(role, content);
       const reply = new Reply(CHECK_TOKENS, 1, false);
       const reader = new BodyReader(reply, setup.dialect, false);
-      await askOnce(transport, prompt.body(CHECK_TOKENS), reader, reply, `check-${checks.requests++}`, signal);
+      const sessionId = `check-${checks.requests++}`;
+      await askOnce(transport, { body: prompt.body(CHECK_TOKENS), reader, reply, sessionId }, signal);
       checks.tokens += (reply.inputTokens ?? 0) + (reply.outputTokens ?? reply.frames);
       const { failure } = reply;
       if (!failure) {
@@ -197,6 +192,13 @@ function notePace(reply: Reply, setup: Setup): void {
   };
 }
 
+/** Adds the server's own models to a refusal that a wrong name may have caused. */
+export function withListedModels(error: unknown, { listedModels, model = '' }: ServerFacts, target: Target): unknown {
+  const isUnlisted = listedModels.length > 0 && !listedModels.includes(model);
+  if (!(error instanceof ServerError && /^http-40[04]$/.test(error.reason) && isUnlisted)) return error;
+  return new ServerError(error.reason, `${error.message} The server lists: ${describeModels(listedModels, target)}`);
+}
+
 /** Checks URL, key, model and optional fields with a few short requests, on text that the run does not reuse. */
 export async function checkServer(options: PreflightOptions): Promise<Setup> {
   const { target, shape, signal } = options;
@@ -210,10 +212,7 @@ export async function checkServer(options: PreflightOptions): Promise<Setup> {
     notePace(short, setup);
     await calibrate(ask, short, setup, options);
   } catch (error) {
-    const { listedModels, model = '' } = facts;
-    const isUnlisted = listedModels.length > 0 && !listedModels.includes(model);
-    if (!(error instanceof ServerError && /^http-40[04]$/.test(error.reason) && isUnlisted)) throw error;
-    throw new ServerError(error.reason, `${error.message} The server lists: ${describeModels(listedModels, target)}`);
+    throw withListedModels(error, facts, target);
   } finally {
     await transport.close();
   }

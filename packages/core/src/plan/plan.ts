@@ -62,6 +62,13 @@ const planSchema = z.strictObject({
   maxErrorRate: share.default(0),
   firstChunkThreshold: count.default(16),
   workers: z.union([z.literal('auto'), count.max(256)], 'expected "auto" or a count from 1 to 256').default(1),
+  shard: z
+    .strictObject({ index: z.int().min(0), count: count.max(100_000) })
+    .refine(({ index, count }) => index < count, 'counts from 0, so its index must be below its count')
+    .optional(),
+  startAt: z.iso
+    .datetime({ offset: true, error: 'expected an ISO 8601 time with a zone, such as 2030-01-31T12:00:00Z' })
+    .optional(),
   batchedReads: z.boolean().default(true),
   simulated: z.boolean().default(false),
 });
@@ -105,6 +112,7 @@ export function parsePlan(options: unknown): Plan {
   const checked = checkOptions(planSchema, options);
   const plan = { ...checked, seed: checked.seed ?? randomInt(2 ** 31) };
   const problems = conflictsIn(plan);
+  if (checked.shard && checked.seed === undefined) problems.push('`shard` needs `seed`, the same for every shard.');
   if (problems.length > 0) throw new PlanError(problems.join('\n'));
   return plan;
 }
@@ -113,9 +121,14 @@ export function parsePlan(options: unknown): Plan {
  * The root of all of a run's randomness. The workload, the unsplit load and the repeat are in it, so that the
  * points of a sweep cannot feed on each other's cache. Secrets, timing and sharding are not.
  */
-export function seedKeyOf({ seed, workload, load, repeat }: Plan): string {
+export function seedKeyOf({ seed, load, repeat }: Plan, workload: unknown): string {
   const shape = [load.concurrency, load.requestRate, load.numSessions, load.durationSeconds, load.thinkTimeSeconds];
-  const settings = workload.kind === 'conversations' ? workload.kind : workload;
-  const inputs = JSON.stringify([seed, repeat, settings, shape, load.arrival, load.gammaShape, load.maxInFlight]);
-  return createHash('sha256').update(inputs).digest('hex').slice(0, 12);
+  const inputs = [seed, repeat, workload, shape, load.arrival, load.gammaShape, load.maxInFlight];
+  // A saved plan may list the same options in another order.
+  const text = JSON.stringify(inputs, (_key, value: unknown) =>
+    value?.constructor === Object
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : value,
+  );
+  return createHash('sha256').update(text).digest('hex').slice(0, 12);
 }

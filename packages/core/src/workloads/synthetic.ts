@@ -51,6 +51,9 @@ export function openSynthetic(options: z.output<typeof syntheticSchema>): Worklo
     description:
       `${numTurns} turn(s), ${options.isl} tokens in and ${osl} out, hit rate ${hitRate} ` +
       `(system prompt ${sharedTokens} shared + ${uniqueTokens} own, ${userTokens} new a turn)`,
-    facts: { ...solution },
+    facts: {
+      ...solution,
+      perTurn: Array.from({ length: numTurns }, (_, turn) => promptAt(solution, historyTokens, turn)),
+    },
   };
 }

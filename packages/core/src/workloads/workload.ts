@@ -1,5 +1,6 @@
 import type { Conversation, Conversations } from '../conversation.js';
-import type { Finding } from '../metrics/verdict.js';
+import type { Target } from '../endpoints/target.js';
+import type { Finding } from '../metrics/summary-types.js';
 import type { LoadPlan, Plan } from '../plan/plan.js';
 import type { Shard } from '../shard.js';
 import type { Tokenizer } from '../text/tokenizer.js';
@@ -19,6 +20,8 @@ export interface WorkloadShape {
   meanOutputTokens: number;
   /** The longest prompt plus its reply. */
   longestTokens: number;
+  /** Of a workload whose turns have their own times. */
+  meanRequestsPerSecond?: number;
 }
 
 /** A lazy, seeded source of conversations. It runs on the caller's thread. */
@@ -46,8 +49,10 @@ export interface Workload {
 
 export interface WorkloadContext {
   load: LoadPlan;
+  /** The root of the workload's own draws. */
   seedKey: string;
   tokenizer: Tokenizer;
   /** Aborting it stops the reading of a file. */
   signal?: AbortSignal;
+  target: Target;
 }

@@ -1,0 +1,96 @@
+import { createRequire } from 'node:module';
+import yargs, { type Argv } from 'yargs';
+import { type Command, EXIT, type Flag, UsageError } from './command.js';
+import { COMMANDS } from './commands/index.js';
+import { parseFlag } from './flag-values.js';
+import { inFlagTerms, log } from './terminal.js';
+
+const EXIT_CODES =
+  'Exit codes: 0 passed, 1 requests failed or the server could not be used, 2 bad flags or input, 3 invalid verdict, 4 SLO missed, 130 interrupted.';
+const PARSER = {
+  'camel-case-expansion': false,
+  'dot-notation': false,
+  'parse-numbers': false,
+  'parse-positional-numbers': false,
+  'short-option-groups': false,
+};
+
+async function declare(parser: Argv, command: Command): Promise<Flag[]> {
+  const groups = typeof command.flags === 'function' ? await command.flags() : command.flags;
+  for (const [heading, flags] of Object.entries(groups)) {
+    for (const { name, alias, describe, isSwitch } of flags) {
+      const kind = isSwitch ? ({ type: 'boolean' } as const) : ({ type: 'string', requiresArg: true } as const);
+      parser.option(name, {
+        ...kind,
+        ...(alias && { alias }),
+        describe,
+        group: `${heading}:`,
+        hidden: heading === 'hidden',
+      });
+    }
+  }
+  for (const [commandLine, purpose] of command.examples) parser.example(`# ${purpose}\nbench-cli ${commandLine}`, '');
+  return Object.values(groups).flat();
+}
+
+/** The flag that an unknown one was probably meant to be: the one that shares most of its letter pairs. */
+function suggestionFor(message: string, flags: Flag[]): string {
+  const pairsOf = (name: string): string[] => [...`^${name}`].map((_, at) => `^${name}$`.slice(at, at + 2));
+  const unknown = pairsOf(/^Unknown arguments?: ([\w-]+)/.exec(message)?.[1]?.toLowerCase() ?? '');
+  const likeness = ({ name }: Flag): number =>
+    (2 * pairsOf(name).filter((pair) => unknown.includes(pair)).length) / (name.length + 1 + unknown.length);
+  const [best] = flags.filter((flag) => likeness(flag) >= 0.4).sort((a, b) => likeness(b) - likeness(a));
+  return best ? ` Did you mean --${best.name}?` : '';
+}
+
+async function exitCodeOf(error: unknown, flags: Flag[]): Promise<number> {
+  const { PlanError, TurnpaceError, messageOf } = await import('../../core/src/index.js');
+  const isExpected = error instanceof UsageError || error instanceof TurnpaceError || 'syscall' in Object(error);
+  log(`bench-cli: ${isExpected ? inFlagTerms(messageOf(error), flags) : ((error as Error)?.stack ?? error)}`);
+  return error instanceof UsageError || error instanceof PlanError ? EXIT.usage : EXIT.failed;
+}
+
+/** Runs a command line, and resolves with its exit code. */
+export async function main(argv: string[]): Promise<number> {
+  let chosen: Command | undefined;
+  let flags: Flag[] = [];
+  let exitCode: number = EXIT.passed;
+  const parser = yargs(argv)
+    .scriptName('bench-cli')
+    .usage('Multi-turn chat load for LLM servers.\n\nbench-cli <command> [flags]')
+    .parserConfiguration(PARSER)
+    .locale('en')
+    .updateStrings({ boolean: '', string: '' })
+    .version(createRequire(import.meta.url)('../../../package.json').version)
+    .alias('help', 'h')
+    .example('bench-cli direct --simulate --concurrency 8 --num-turns 4 --isl 2000 --duration 5', '')
+    .epilogue(EXIT_CODES)
+    .demandCommand(1, 'Name a command, such as direct.')
+    .recommendCommands()
+    .strict()
+    .exitProcess(false)
+    .wrap(Math.min(120, process.stdout.columns || 120))
+    .fail((message, error) => {
+      if (!message) throw error;
+      const help = ['bench-cli', chosen?.usage.split(' ')[0], '--help'].filter(Boolean).join(' ');
+      throw new UsageError(`${message.replace(/[^.?]$/, '$&.')}${suggestionFor(message, flags)} See ${help}.`);
+    });
+  for (const command of COMMANDS) {
+    const build = async (inner: Argv): Promise<void> => {
+      chosen = command;
+      flags = await declare(inner, command);
+    };
+    parser.command(command.usage, command.describe, build, async (given) => {
+      const values: Record<string, unknown> = { ...given };
+      for (const flag of flags) if (flag.name in given) values[flag.name] = parseFlag(flag, given[flag.name]);
+      // Thrown on, it would reach `fail` as well as our caller.
+      exitCode = await command.run({ values, flags }).catch((error) => exitCodeOf(error, flags));
+    });
+  }
+  try {
+    await parser.parseAsync();
+    return exitCode;
+  } catch (error) {
+    return exitCodeOf(error, flags);
+  }
+}

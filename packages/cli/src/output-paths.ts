@@ -1,0 +1,23 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { mkdir, open, rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { UsageError } from './command.js';
+
+/** A folder name under `bench-results/` that sorts by time (UTC) and that no other run has. */
+export function newResultsFolder(kind: string): string {
+  const time = new Date().toISOString().slice(0, 19).replaceAll(':', '');
+  return join('bench-results', `${time}-${kind}-${randomBytes(2).toString('hex')}`);
+}
+
+/** Proves, before any load, that a flag's file can be written. A file that is there is left as it is. */
+export async function checkWritable(path: string, flagName: string): Promise<void> {
+  try {
+    const wasThere = existsSync(path);
+    await mkdir(dirname(path), { recursive: true });
+    await (await open(path, 'a')).close();
+    if (!wasThere) await rm(path);
+  } catch (error) {
+    throw new UsageError(`--${flagName}: cannot write ${path}: ${(error as Error).message}`);
+  }
+}

@@ -1,0 +1,62 @@
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { readSettingsFile } from '../../core/src/index.js';
+import type { Flag, Invocation } from './command.js';
+import { isRecord } from './flag-values.js';
+
+export type Options = Record<string, unknown>;
+
+/** What a file's load loses when a flag chooses the other kind of loop. */
+const REPLACED_BY: Record<string, string[]> = {
+  'load.concurrency': ['requestRate', 'arrival', 'gammaShape', 'burst', 'maxInFlight'],
+  'load.requestRate': ['concurrency', 'rampIntervalSeconds'],
+};
+
+export const valueAt = (options: Options, path: string): unknown =>
+  path.split('.').reduce<unknown>((value, key) => (isRecord(value) ? value[key] : undefined), options);
+
+/** A copy of `options` with `value` at a path such as `load.concurrency`. */
+export function withValue(options: Options, path: string, value: unknown): Options {
+  const [key = '', ...rest] = path.split('.');
+  const inner = options[key];
+  return {
+    ...options,
+    [key]: rest.length > 0 ? withValue(isRecord(inner) ? inner : {}, rest.join('.'), value) : value,
+  };
+}
+
+/** The plan in a file, which may be a saved summary. Paths in it are looked for beside it first. */
+export async function readPlanFile(path: string, flags: Flag[]): Promise<Options> {
+  const content = await readSettingsFile(path);
+  let plan = 'formatVersion' in content && isRecord(content.plan) ? content.plan : content;
+  for (const flag of flags) {
+    const file = flag.isFile && flag.path ? valueAt(plan, flag.path) : undefined;
+    const beside = typeof file === 'string' && join(dirname(path), file);
+    if (beside && existsSync(beside)) plan = withValue(plan, flag.path as string, beside);
+  }
+  return plan;
+}
+
+/** Lays the flags that were given over `base`. */
+export function withFlags(base: Options, { values, flags }: Invocation): Options {
+  const given = flags.filter(({ name }) => name in values);
+  let options = base;
+  for (const { path = '', workloadKind } of given) {
+    for (const key of REPLACED_BY[path] ?? []) options = withValue(options, `load.${key}`, undefined);
+    if (workloadKind && valueAt(options, 'workload.kind') !== workloadKind) {
+      options = { ...options, workload: { kind: workloadKind } };
+    }
+  }
+  for (const { name, path, repeats } of given) {
+    if (!path) continue;
+    const [old, value] = [valueAt(options, path), values[name]];
+    options = withValue(options, path, repeats && isRecord(old) && isRecord(value) ? { ...old, ...value } : value);
+  }
+  return options;
+}
+
+/** Library options from a command line: flag beats `--config` beats default. The library checks them. */
+export async function optionsOf(invocation: Invocation): Promise<Options> {
+  const { config } = invocation.values;
+  return withFlags(typeof config === 'string' ? await readPlanFile(config, invocation.flags) : {}, invocation);
+}

@@ -1,0 +1,50 @@
+import { type BenchmarkOptions, messageOf, type RunHooks, runBenchmark, type Summary } from '../../core/src/index.js';
+import { EXIT, type Invocation } from './command.js';
+import { withInterrupts } from './interrupts.js';
+import { newResultsFolder } from './output-paths.js';
+import type { Options } from './plan-options.js';
+import { showProgress } from './progress.js';
+import { withSimulation } from './simulation.js';
+import { plannedText, planText, summaryText } from './summary-text.js';
+import { log, print, printJson } from './terminal.js';
+
+/** What a command adds to its run. */
+export interface RunExtras {
+  /** More sections for the printed report. */
+  sections?(summary: Summary): string[];
+  /** Writes more files, once the report is out. */
+  save?(summary: Summary, folder: string): Promise<void>;
+}
+
+/** Prints a summary as `--json` asks, and gives the exit code that it calls for. */
+export function report(summary: Summary, { values, flags }: Invocation, sections: string[] = []): number {
+  if (values.json) printJson(summary);
+  else print(summaryText(summary, flags, sections));
+  return EXIT[summary.outcome];
+}
+
+/** Makes one run from a command line: progress, interrupts, the report and the exit code. */
+export function runAndReport(options: Options, invocation: Invocation, extras: RunExtras = {}): Promise<number> {
+  const outputDir = String(options.outputDir ?? newResultsFolder('run'));
+  return withInterrupts(async (interrupts) => {
+    const progress = await showProgress();
+    const hooks: RunHooks = {
+      ...interrupts,
+      outputDir,
+      onReady: (manifest) => log(`${planText(manifest)}\n${plannedText(manifest)}\nSaving to   ${outputDir}\n`),
+      onProgress: progress.update,
+    };
+    const summary = await withSimulation(options, (plan) =>
+      runBenchmark({ workers: 'auto', ...plan, ...hooks } as BenchmarkOptions),
+    ).finally(progress.stop);
+    log('');
+    const exitCode = report(summary, invocation, extras.sections?.(summary));
+    try {
+      await extras.save?.(summary, outputDir);
+      return exitCode;
+    } catch (error) {
+      log(`bench-cli: cannot save the extra files: ${messageOf(error)}`);
+      return exitCode === EXIT.interrupted ? exitCode : EXIT.failed;
+    }
+  });
+}

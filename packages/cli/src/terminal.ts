@@ -1,0 +1,48 @@
+import type { Flag } from './command.js';
+
+/** Nothing that a server or a file said may steer the terminal, so every line that we print passes through here. */
+const inert = (text: string): string => text.replace(/[^\P{Cc}\n]|[\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu, ' ');
+
+/** A result, on standard output. */
+export const print = (text: string): void => void process.stdout.write(`${inert(text)}\n`);
+
+/** Progress or an error, on standard error. */
+export const log = (text: string): void => void process.stderr.write(`${inert(text)}\n`);
+
+export const printJson = (value: unknown): void =>
+  // JSON leaves these as they are, and escaping them changes no value.
+  print(
+    JSON.stringify(value, null, 2).replace(
+      /[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g,
+      (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+    ),
+  );
+
+/** Rewrites the option paths that the library quotes, such as `load.concurrency`, as this command's flags. */
+export const inFlagTerms = (message: string, flags: Flag[]): string =>
+  message.replace(/`([\w.-]+)`/g, (quoted, path: string) => {
+    const flag = flags.find((candidate) => candidate.path === path || path.startsWith(`${candidate.path}.`));
+    return flag ? `--${flag.name}${path.slice(flag.path?.length).replace('.', ' ')}` : quoted;
+  });
+
+/** Rows as aligned columns: the first to the left, the others to the right. */
+export function table(rows: string[][]): string {
+  const widths = (rows[0] ?? []).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
+  const align = (cell: string, column: number): string =>
+    column === 0 ? cell.padEnd(widths[0] ?? 0) : cell.padStart(widths[column] ?? 0);
+  return rows.map((row) => row.map(align).join('  ').trimEnd()).join('\n');
+}
+
+/** A figure with digits to suit its size, or a dash if it is unknown. */
+export function figure(value: number | null | undefined, decimals?: number): string {
+  if (value === null || value === undefined) return '-';
+  const digits = decimals ?? (Math.abs(value) >= 1000 ? 0 : Math.abs(value) >= 100 ? 1 : 2);
+  return value.toFixed(digits).replace(/\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ','));
+}
+
+export const percent = (share: number | null | undefined): string =>
+  share === null || share === undefined ? '-' : `${(share * 100).toFixed(1)}%`;
+
+/** Breaks a paragraph into lines of at most 100 columns, each after the first indented by `indent`. */
+export const wrap = (text: string, indent: number): string =>
+  text.replace(new RegExp(`(.{1,${100 - indent}})(?: +|$)`, 'g'), `$1\n${' '.repeat(indent)}`).trimEnd();

@@ -1,0 +1,37 @@
+import type { Phase, TurnRecord } from '../metrics/record.js';
+import type { Manifest } from '../metrics/summary-types.js';
+import type { SentPrompt } from '../runners/shard-job.js';
+
+/** A run's state, about twice a second. Counts cover all phases. */
+export interface Progress {
+  phase: Phase;
+  elapsedSeconds: number;
+  sent: number;
+  done: number;
+  failed: number;
+  inFlight: number;
+  /** The most that the client delayed a request that ended since the last report. */
+  lagMs: number;
+  /** Of the measured load, from 0 to 1; null if its size is unknown. */
+  share: number | null;
+}
+
+/** What a caller gives besides the plan. Callbacks run on the caller's thread; if one throws, the run stops and rejects. */
+export interface RunHooks {
+  /** Stops dispatch. Requests in flight get the grace period, and the run resolves with what was measured. */
+  signal?: AbortSignal;
+  /** The same, without the grace period. */
+  cancelSignal?: AbortSignal;
+  /** The run's folder. Nothing is written without it. */
+  outputDir?: string;
+  /** Once the server has passed its checks, before any load. */
+  onReady?(manifest: Omit<Manifest, 'startedAt'>): void;
+  onRecord?(record: TurnRecord): void;
+  onPrompt?(prompt: SentPrompt): void;
+  onProgress?(progress: Progress): void;
+}
+
+export function splitHooks<Options extends RunHooks>(options: Options): [RunHooks, Omit<Options, keyof RunHooks>] {
+  const { signal, cancelSignal, outputDir, onReady, onRecord, onPrompt, onProgress, ...plan } = options;
+  return [{ signal, cancelSignal, outputDir, onReady, onRecord, onPrompt, onProgress }, plan];
+}

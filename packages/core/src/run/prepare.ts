@@ -1,0 +1,88 @@
+import { type Target, targetOf } from '../endpoints/target.js';
+import { PlanError } from '../errors.js';
+import { type Plan, parsePlan, seedKeyOf } from '../plan/plan.js';
+import type { Schedule } from '../runners/phases.js';
+import { type Shard, UNSPLIT } from '../shard.js';
+import { openTokenizer } from '../text/open-tokenizer.js';
+import type { Tokenizer } from '../text/tokenizer.js';
+import { openWorkload } from '../workloads/kinds.js';
+import type { Pacing, Workload } from '../workloads/workload.js';
+
+/** A checked plan with its workload open. Nothing has been sent, and the caller closes the tokenizer. */
+export interface PreparedRun {
+  /** With every choice filled in, and without secrets. */
+  plan: Plan;
+  target: Target;
+  tokenizer: Tokenizer;
+  workload: Workload;
+  pacing: Pacing;
+  schedule: Schedule;
+  shard: Shard;
+  /** Of the unsplit run; Infinity if only its duration or its source ends it. */
+  conversationLimit: number;
+  seedKey: string;
+}
+
+function pacingOf({ load }: Plan, workload: Workload): Pacing {
+  const heldBy = workload.pacing?.kind === 'closed' ? workload.pacing.heldBy : 'conversation';
+  if (load.concurrency !== undefined) return { kind: 'closed', slots: load.concurrency, heldBy };
+  if (load.requestRate !== undefined) return { kind: 'rate', requestsPerSecond: load.requestRate };
+  if (workload.pacing) return workload.pacing;
+  throw new PlanError(
+    'Give a load: `load.concurrency` for a fixed number of users, or `load.requestRate` for requests a second.',
+  );
+}
+
+function refuseImpossible({ plan: { load }, workload, pacing, schedule, shard }: PreparedRun): void {
+  if (workload.count === Number.POSITIVE_INFINITY && !load.numSessions && !load.durationSeconds) {
+    throw new PlanError('Say when the run ends: give `load.durationSeconds`, `load.numSessions` or both.');
+  }
+  if (pacing.kind === 'timed' && schedule.warmUp === 'auto') {
+    throw new PlanError('Turns that have their own times leave no room for `load.warmUp` auto. Give it in seconds.');
+  }
+  const slots = pacing.kind === 'closed' ? pacing.slots : load.maxInFlight;
+  if (slots !== undefined && shard.count > slots) {
+    const option = pacing.kind === 'closed' ? 'load.concurrency' : 'load.maxInFlight';
+    throw new PlanError(
+      `\`shard\` splits the load ${shard.count} ways, but \`${option}\` is ${slots}. Use fewer shards.`,
+    );
+  }
+}
+
+export async function prepareRun(options: unknown, signal?: AbortSignal): Promise<PreparedRun> {
+  const given = parsePlan(options);
+  const target = targetOf(given.endpoint);
+  const tokenizer = await openTokenizer(given.tokenizer);
+  try {
+    const drawKey = seedKeyOf(given, given.workload.kind);
+    const workload = await openWorkload(given.workload, {
+      load: given.load,
+      seedKey: drawKey,
+      tokenizer,
+      target,
+      signal,
+    });
+    const load = { ...given.load, warmUp: given.load.warmUp ?? workload.defaultWarmUp };
+    const plan = { ...given, endpoint: target.saved, workload: workload.resolved, load };
+    const isEndless = workload.count === Number.POSITIVE_INFINITY && load.numSessions === undefined;
+    const run: PreparedRun = {
+      plan,
+      target,
+      tokenizer,
+      workload,
+      pacing: pacingOf(plan, workload),
+      schedule: { warmUp: load.warmUp, durationSeconds: load.durationSeconds, measuresMainOnly: !isEndless },
+      shard: plan.shard ?? UNSPLIT,
+      conversationLimit: Math.min(
+        load.numSessions ?? Number.POSITIVE_INFINITY,
+        workload.count ?? Number.POSITIVE_INFINITY,
+      ),
+      seedKey: seedKeyOf(plan, plan.workload),
+    };
+    refuseImpossible(run);
+    return run;
+  } catch (error) {
+    tokenizer.close();
+    throw error;
+  }
+}

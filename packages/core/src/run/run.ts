@@ -1,0 +1,94 @@
+import { assumedSetup, checkServer } from '../endpoints/preflight.js';
+import { PlanError } from '../errors.js';
+import type { Summary } from '../metrics/summary-types.js';
+import type { LoadOptions, PlanOptions } from '../plan/plan.js';
+import { RunWriter } from '../store/run-writer.js';
+import { demandOf } from '../threads/sizing.js';
+import type { WorkloadOptions } from '../workloads/kinds.js';
+import { type RunHooks, splitHooks } from './hooks.js';
+import { type CheckedRun, sendLoad, threadsFor } from './load.js';
+import { manifestOf } from './manifest.js';
+import { type PreparedRun, prepareRun } from './prepare.js';
+import { Recorder } from './recorder.js';
+
+export interface BenchmarkOptions extends Omit<PlanOptions, 'workload'>, RunHooks {
+  workload?: WorkloadOptions;
+}
+
+export interface RateBenchmarkOptions extends BenchmarkOptions {
+  load: Omit<LoadOptions, 'concurrency'> & { requestRate: number };
+}
+
+export interface ConcurrencyBenchmarkOptions extends BenchmarkOptions {
+  load: Omit<LoadOptions, 'requestRate'> & { concurrency: number };
+}
+
+const anyOf = (...signals: (AbortSignal | undefined)[]): AbortSignal =>
+  AbortSignal.any(signals.filter((signal) => signal !== undefined));
+
+async function check(run: PreparedRun, hooks: RunHooks, signal: AbortSignal): Promise<CheckedRun> {
+  const { target, tokenizer, seedKey, workload, pacing, plan } = run;
+  const wordPool = tokenizer.words();
+  // Each shard checks on text of its own, which no other has put in the cache.
+  const checkKey = `${seedKey}/${run.shard.index}`;
+  const setup = await checkServer({
+    target,
+    tokenizer,
+    wordPool,
+    seedKey: checkKey,
+    shape: workload.shape,
+    signal,
+  }).catch((error) => {
+    if (signal.aborted) return assumedSetup(target);
+    throw error;
+  });
+  const demand = demandOf(pacing, workload.shape, setup, plan.load.thinkTimeSeconds);
+  return { ...run, setup, wordPool, demand, logsPrompts: hooks.onPrompt !== undefined };
+}
+
+async function measure(prepared: PreparedRun, hooks: RunHooks, writer: RunWriter | undefined): Promise<Summary> {
+  const interruption = anyOf(hooks.signal, hooks.cancelSignal);
+  const run = await check(prepared, hooks, interruption);
+  const threads = threadsFor(run);
+  const manifest = manifestOf(run, run.setup, threads);
+  if (!interruption.aborted) hooks.onReady?.(manifest);
+
+  const recorder = new Recorder(manifest, hooks, writer);
+  const { signal: failure } = recorder.failure;
+  const stopSignal = anyOf(interruption, failure);
+  const context = { tokenizer: run.tokenizer, recorder, stopSignal, cancelSignal: anyOf(hooks.cancelSignal, failure) };
+  if (!stopSignal.aborted) await sendLoad(run, threads, context).catch(recorder.onError);
+  const summary = await recorder.close(stopSignal.aborted);
+  failure.throwIfAborted();
+  return summary;
+}
+
+/**
+ * Runs any plan: at `load.requestRate`, at `load.concurrency`, or as the workload itself paces it.
+ * A failed request is data. A bad plan rejects with a `PlanError`, and an unusable server with a `ServerError`.
+ */
+export async function runBenchmark(options: BenchmarkOptions): Promise<Summary> {
+  const [hooks, plan] = splitHooks(options ?? {});
+  const run = await prepareRun(plan, hooks.signal);
+  let writer: RunWriter | undefined;
+  try {
+    writer = hooks.outputDir === undefined ? undefined : await RunWriter.claim(hooks.outputDir);
+    return await measure(run, hooks, writer);
+  } finally {
+    run.tokenizer.close();
+    await writer?.removeIfUnused();
+  }
+}
+
+/** An open loop: starts `load.requestRate` turns a second, however the server fares. */
+export async function runRateBenchmark(options: RateBenchmarkOptions): Promise<Summary> {
+  if (options?.load?.requestRate === undefined) throw new PlanError('runRateBenchmark needs `load.requestRate`.');
+  return runBenchmark(options);
+}
+
+/** A closed loop: keeps `load.concurrency` conversations live. */
+export async function runConcurrencyBenchmark(options: ConcurrencyBenchmarkOptions): Promise<Summary> {
+  if (options?.load?.concurrency === undefined)
+    throw new PlanError('runConcurrencyBenchmark needs `load.concurrency`.');
+  return runBenchmark(options);
+}

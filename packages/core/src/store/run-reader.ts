@@ -1,0 +1,105 @@
+import { createReadStream, existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { parseJson } from '../endpoints/failures.js';
+import { messageOf, PlanError } from '../errors.js';
+import { Ledger } from '../metrics/ledger.js';
+import type { TurnRecord } from '../metrics/record.js';
+import { summarize } from '../metrics/summary.js';
+import { FORMAT_VERSION, type Manifest, type Milestones, type Summary } from '../metrics/summary-types.js';
+import type { Tick } from '../metrics/tick.js';
+import { RUN_FILES } from './files.js';
+
+const MAX_LINE_CHARACTERS = 64 * 2 ** 20;
+
+/** The folder of a run that is named by its folder or by one of its files. */
+export const runFolderOf = (path: string): string =>
+  Object.values<string>(RUN_FILES).includes(basename(path)) ? dirname(path) : path;
+
+async function readRunFile<Content>(path: string): Promise<Content> {
+  const text = await readFile(path).then(
+    (bytes) => new TextDecoder().decode(bytes),
+    (error) => Promise.reject(new PlanError(`${dirname(path)} is not the folder of a run: ${messageOf(error)}`)),
+  );
+  const content = parseJson(text) as Partial<Manifest> | undefined;
+  const version = Number(content?.formatVersion);
+  if (version > FORMAT_VERSION) {
+    throw new PlanError(
+      `${path} has format ${version}, and this version reads format ${FORMAT_VERSION}. Upgrade turnpace.`,
+    );
+  }
+  if (version !== FORMAT_VERSION || !content?.plan?.load || !content.server || !content.pacing) {
+    throw new PlanError(`${path} is not a file of a turnpace run, or it is cut short.`);
+  }
+  return content as Content;
+}
+
+/** Calls `onLine` with each line's JSON. A last line that a kill cut short is left out. */
+export async function readJsonLines<Line>(
+  path: string,
+  onLine: (line: Line) => void,
+  onChunk?: () => Promise<void>,
+): Promise<void> {
+  const decoder = new TextDecoder();
+  let rest = '';
+  let lineNumber = 0;
+  try {
+    for await (const chunk of createReadStream(path, { highWaterMark: 256 * 1024 })) {
+      const lines = decoder.decode(chunk, { stream: true }).split('\n');
+      lines[0] = rest + lines[0];
+      rest = lines.pop() as string;
+      if (rest.length > MAX_LINE_CHARACTERS) throw new Error('the next line is over the limit of 64 MiB');
+      for (const line of lines) {
+        lineNumber++;
+        if (line.trim()) onLine(JSON.parse(line));
+      }
+      await onChunk?.();
+    }
+    lineNumber++;
+    const last = parseJson(rest);
+    if (last) onLine(last as Line);
+  } catch (error) {
+    throw new PlanError(`Cannot read ${path}${lineNumber > 0 ? `, line ${lineNumber}` : ''}: ${messageOf(error)}`);
+  }
+}
+
+export const readManifest = (folder: string): Promise<Manifest> => readRunFile(join(folder, RUN_FILES.manifest));
+
+export interface RunVisitor {
+  onRecord?(record: TurnRecord): void;
+  onTick?(tick: Tick): void;
+  /** Awaited between pieces of a file, so that a visitor that writes can keep up. */
+  onChunk?(): Promise<void>;
+}
+
+/** Streams a saved run's ticks and then its records, in constant memory. */
+export async function visitRun(folder: string, { onRecord, onTick, onChunk }: RunVisitor): Promise<Milestones> {
+  const milestones: Milestones = {};
+  const onLine = (line: Tick | { milestones: Milestones }): unknown =>
+    'milestones' in line ? Object.assign(milestones, line.milestones) : onTick?.(line);
+  await readJsonLines(join(folder, RUN_FILES.timeline), onLine, onChunk);
+  if (onRecord) await readJsonLines(join(folder, RUN_FILES.records), onRecord, onChunk);
+  return milestones;
+}
+
+/** Builds a run's summary again from its records and timeline. That of a killed run is marked `partial`. */
+export async function summarizeRun(path: string): Promise<Summary> {
+  const folder = runFolderOf(path);
+  const manifest = await readManifest(folder);
+  const ledger = new Ledger(manifest.plan.slo);
+  const visitor: RunVisitor = {
+    onRecord: (record) => ledger.addRecord(record),
+    onTick: (tick) => ledger.addTick(tick),
+  };
+  return summarize(ledger, manifest, await visitRun(folder, visitor));
+}
+
+/** A saved run's summary: the saved one, or a rebuilt one if the run never got to write it. */
+export function readSummary(path: string): Promise<Summary> {
+  const folder = runFolderOf(path);
+  const saved =
+    folder === path && path.endsWith('.json') && !existsSync(join(path, RUN_FILES.manifest))
+      ? path
+      : join(folder, RUN_FILES.summary);
+  return existsSync(saved) ? readRunFile(saved) : summarizeRun(folder);
+}
