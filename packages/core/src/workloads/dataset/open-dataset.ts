@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { type Conversation, type Conversations, partsOf, type Text, tokensOf } from '../../conversation.js';
 import { PlanError } from '../../errors.js';
-import type { Finding } from '../../metrics/verdict.js';
+import type { Finding } from '../../metrics/summary-types.js';
 import { printable } from '../../plan/secrets.js';
 import { makeShard, pickShard, type Shard } from '../../shard.js';
 import { lookAlikes } from '../look-alike.js';

@@ -4,7 +4,7 @@ import type { Conversation, Words } from '../../conversation.js';
 import { PlanError } from '../../errors.js';
 import { inspectFile } from '../../files/input-file.js';
 import { readRows } from '../../files/read-rows.js';
-import type { Finding } from '../../metrics/verdict.js';
+import type { Finding } from '../../metrics/summary-types.js';
 import { printable } from '../../plan/secrets.js';
 import { type Shard, UNSPLIT } from '../../shard.js';
 import { chainHash, IdealCache } from '../ideal-cache.js';
