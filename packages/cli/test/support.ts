@@ -1,0 +1,34 @@
+import { spawn } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { onTestFinished } from 'vitest';
+
+export const BIN = fileURLToPath(new URL('../../../dist/cli/src/bin.js', import.meta.url));
+
+/** A folder that is removed when the test ends. */
+export function tempDir() {
+  const folder = mkdtempSync(join(tmpdir(), 'turnpace-'));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+/** Starts the built command line, in a folder of its own and with no key or proxy from the environment. */
+export function startCli(args: string[], { cwd = tempDir(), env = {} } = {}) {
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(OPENAI_API_KEY|\w+_proxy)$/i.test(name));
+  const child = spawn(process.execPath, [BIN, ...args], { cwd, env: { ...Object.fromEntries(inherited), ...env } });
+  onTestFinished(() => void child.kill('SIGKILL'));
+  const output = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr'] as const) {
+    child[name].setEncoding('utf8').on('data', (text) => {
+      output[name] += text;
+    });
+  }
+  const ended = new Promise<{ code: number | null; stdout: string; stderr: string; cwd: string }>((resolve) =>
+    child.on('close', (code) => resolve({ code, ...output, cwd })),
+  );
+  return { child, output, ended };
+}
+
+export const runCli = (...args: Parameters<typeof startCli>) => startCli(...args).ended;
