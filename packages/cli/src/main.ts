@@ -62,7 +62,6 @@ export async function main(argv: string[]): Promise<number> {
     .locale('en')
     .version(createRequire(import.meta.url)('../../../package.json').version)
     .alias('help', 'h')
-    .usageConfiguration({ 'hide-types': true })
     .example('bench-cli direct --simulate --concurrency 8 --num-turns 4 --isl 2000 --duration 5', '')
     .epilogue(EXIT_CODES)
     .demandCommand(1, 'Name a command, such as direct.')
@@ -75,6 +74,8 @@ export async function main(argv: string[]): Promise<number> {
       const help = ['bench-cli', chosen?.usage.split(' ')[0], '--help'].filter(Boolean).join(' ');
       throw new UsageError(`${message.replace(/[^.?]$/, '$&.')}${suggestionFor(message, flags)} See ${help}.`);
     });
+  // Every value is read as text, so yargs' type labels would mislead. Its typings lack this method.
+  (parser as unknown as { usageConfiguration(settings: object): void }).usageConfiguration({ 'hide-types': true });
   for (const command of COMMANDS) {
     const build = async (inner: Argv): Promise<void> => {
       chosen = command;
