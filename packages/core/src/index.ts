@@ -11,6 +11,7 @@ export type { Manifest } from './metrics/summary-types.js';
 export type { Tick } from './metrics/tick.js';
 export { METRICS, type Metric } from './metrics/totals.js';
 export { checkOptions } from './plan/check.js';
+export { count, positiveSeconds, seconds, share, workerCount } from './plan/fields.js';
 export { endpointSchema, parsePlan, tlsFields } from './plan/plan.js';
 export { printable, scrubberFor } from './plan/secrets.js';
 export { readSettingsFile } from './plan/settings-file.js';

@@ -1,3 +1,7 @@
+export type { GpustackDeployment } from './gpustack/deployment.js';
+export type { GpustackOptions, GpustackProgress } from './gpustack/options.js';
+export type { GpustackPlan } from './gpustack/plan.js';
 export type { GpustackFigures, GpustackJobParameters, GpustackResult } from './gpustack/results.js';
+export { type GpustackExperiment, planGpustack, runGpustack } from './gpustack/run.js';
 export type { Experiment, Job, JobProgress, JobRecord, NextJob, RunJobsOptions } from './jobs.js';
 export { ExperimentFileError, FatalJobError, readExperiment, runJobs } from './jobs.js';

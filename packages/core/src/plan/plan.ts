@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { PlanError } from '../errors.js';
 import { workloadSchema } from '../workloads/kinds.js';
 import { checkOptions } from './check.js';
-import { count, headerValue, positiveSeconds, seconds, share } from './fields.js';
+import { count, headerValue, positiveSeconds, seconds, share, workerCount } from './fields.js';
 
 export const tlsFields = {
   /** PEM file of further certificate authorities to trust. */
@@ -61,7 +61,7 @@ const planSchema = z.strictObject({
   sloAttainment: z.number().positive().max(1).default(0.99),
   maxErrorRate: share.default(0),
   firstChunkThreshold: count.default(16),
-  workers: z.union([z.literal('auto'), count.max(256)], 'expected "auto" or a count from 1 to 256').default(1),
+  workers: workerCount.default(1),
   shard: z
     .strictObject({ index: z.int().min(0), count: count.max(100_000) })
     .refine(({ index, count }) => index < count, 'counts from 0, so its index must be below its count')
