@@ -31,7 +31,7 @@ export function threadsFor({ plan, pacing, shard, conversationLimit, demand, tar
   return Math.max(1, Math.min(wanted, shareOf(Math.min(slots, conversationLimit), shard)));
 }
 
-function jobsOf(run: CheckedRun, threads: number, spentTokens: number): ShardJob[] {
+export function jobsOf(run: CheckedRun, threads: number, spentTokens: number): ShardJob[] {
   const { plan, pacing, schedule, seedKey, target, setup, wordPool, logsPrompts, demand } = run;
   const { load, tokenizer, firstChunkThreshold, batchedReads } = plan;
   const settings = { pacing, load, schedule, seedKey, target, setup, tokenizer, wordPool, firstChunkThreshold };
