@@ -43,7 +43,10 @@ export function withFlags(base: Options, { values, flags }: Invocation): Options
   let options = base;
   for (const { path = '', workloadKind } of given) {
     for (const key of REPLACED_BY[path] ?? []) options = withValue(options, `load.${key}`, undefined);
-    if (workloadKind && valueAt(options, 'workload.kind') !== workloadKind) {
+    // A file may leave `kind` out, where an option has the kind's name.
+    const isSameKind =
+      valueAt(options, 'workload.kind') === workloadKind || valueAt(options, `workload.${workloadKind}`);
+    if (workloadKind && !isSameKind) {
       options = { ...options, workload: { kind: workloadKind } };
     }
   }

@@ -23,6 +23,8 @@ export interface Turn {
   historyTokens?: number;
   /** The share of this turn's prompt that other conversations have sent, for real text that only the server counts. */
   cachedShare?: number;
+  /** Tokens in this turn's strings, and on the first turn in those of `messages`, so that none is counted on the clock. */
+  stringTokens?: number;
 }
 
 export interface Conversation {
@@ -37,6 +39,8 @@ export interface Conversation {
   raw?: boolean;
   /** False sends the conversation but leaves it out of the figures. */
   measured?: boolean;
+  /** The run has sent the same conversation before. The report gives the share of these. */
+  repeat?: boolean;
 }
 
 export type Conversations = Iterable<Conversation> | AsyncIterable<Conversation>;

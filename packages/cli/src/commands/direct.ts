@@ -1,8 +1,10 @@
 import type { Command, FlagGroups } from '../command.js';
+import { fileFlags } from '../file-flags.js';
 import { singleRunFlags, textFlag, workloadFlags } from '../plan-flags.js';
 
 export const directFlags: FlagGroups = {
   Workload: workloadFlags,
+  'Datasets and traces': fileFlags,
   ...singleRunFlags,
   Export: [textFlag('save-result', undefined, "Also write this JSON file, in the shape of Ray's multi-turn benchmark")],
 };
@@ -17,6 +19,8 @@ export const direct: Command = {
       '32 users, for a minute',
     ],
     ['direct --request-rate 20 --arrival poisson --duration 60 --slo ttft=500,tpot=50', 'exit 4 if the SLO is missed'],
+    ['direct --dataset sharegpt.json --concurrency 32 --num-sessions 1000', 'real conversations'],
+    ['direct --trace mooncake.jsonl --speed 2 --trace-to 600', "a trace's first ten minutes, in five"],
     ['direct --simulate --concurrency 8 --num-sessions 32 --num-turns 4', 'no server needed'],
   ],
   async run(invocation) {

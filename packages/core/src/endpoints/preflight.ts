@@ -112,7 +112,8 @@ function refuseOverflow(shape: WorkloadShape | undefined, { contextTokens, templ
   if (shape.longestTokens + overhead <= contextTokens) return;
   throw new PlanError(
     `The longest turn needs ${shape.longestTokens} tokens with its reply${overhead > 0 ? `, and ${overhead} for the chat template` : ''}, ` +
-      `but the server's context holds ${contextTokens}. Use shorter prompts, replies or conversations, or a longer context.`,
+      `but the server's context holds ${contextTokens}. Use shorter prompts, replies or conversations, or a longer context. ` +
+      'For a dataset or trace, `workload.maxContextTokens` leaves out what is too long.',
   );
 }
 

@@ -36,6 +36,7 @@ export class Ledger {
     missedSlots: 0,
     idleSlots: 0,
     conversations: 0,
+    repeats: 0,
     unsentTurns: 0,
     metSlo: 0,
     estimated: 0,
@@ -174,6 +175,7 @@ export class Ledger {
     if (record.lagMs !== null) client.lag.add(record.lagMs);
     if (record.readDelayMs !== null) client.firstFrameDelay.add(record.readDelayMs);
     if (record.turn === 0) measured.conversations++;
+    if (record.turn === 0 && record.repeat) measured.repeats++;
     if (record.outcome.kind === 'failed') measured.unsentTurns += record.turns - record.turn - 1;
     if (record.outcome.kind !== 'ok') return;
 

@@ -12,6 +12,8 @@ export interface TurnRecord {
   /** From 0. */
   turn: number;
   turns: number;
+  /** Set if the run had sent the same conversation before. */
+  repeat?: boolean;
   phase: Phase;
   outcome: RequestOutcome;
 

@@ -132,6 +132,16 @@ const estimates: Rule = ({ requests }, { measured }) =>
     message: `The server gave no token counts for ${measured.estimated} of ${requests.succeeded} replies, so those counts are estimates. Give the model's own \`tokenizer\` to make them close.`,
   };
 
+const repeats: Rule = ({ plan: { workload } }, { measured }) => {
+  const share = Number(((100 * measured.repeats) / measured.conversations).toPrecision(3));
+  const effect =
+    workload.kind === 'dataset' && workload.uniquePrefix
+      ? 'Each had a prefix of its own, so the cache could not serve them.'
+      : 'A prefix cache makes repeats faster than new prompts. Use a larger dataset, or `workload.uniquePrefix`.';
+  const message = `${share}% of the conversations were repeats (${measured.repeats} of ${measured.conversations}). ${effect}`;
+  return measured.repeats > 0 && { code: 'repeats', message };
+};
+
 const cacheHits: Rule = ({ cache: { expectedHitRate: expected, observedHitRate: observed }, tokens, plan }) => {
   if (expected === null) return false;
   if (observed === null) {
@@ -204,6 +214,7 @@ const RULES = [
   steadyState,
   idleSlots,
   lumps,
+  repeats,
   cacheHits,
   inputLength,
   outputLength,

@@ -3,7 +3,10 @@ import { PlanError } from '../errors.js';
 
 function describe(issue: z.core.$ZodIssue, root: string): string[] {
   const pathOf = (...more: string[]): string => [root, ...issue.path.map(String), ...more].filter(Boolean).join('.');
-  if (issue.code === 'unrecognized_keys') return issue.keys.map((key) => `\`${pathOf(key)}\` is not an option`);
+  if (issue.code === 'unrecognized_keys') {
+    const scope = pathOf() === 'workload' ? ' of this kind of workload' : '';
+    return issue.keys.map((key) => `\`${pathOf(key)}\` is not an option${scope}`);
+  }
   const detail = issue.code === 'invalid_key' ? (issue.issues[0]?.message ?? issue.message) : issue.message;
   const reason = detail.replace(/^Invalid (input|option): /, '').replace('received NaN', 'received something else');
   return [pathOf() ? `\`${pathOf()}\`: ${reason}` : reason];

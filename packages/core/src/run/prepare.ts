@@ -23,6 +23,17 @@ export interface PreparedRun {
   seedKey: string;
 }
 
+/** Stands in for a workload whose file was still being read at an abort, so that the run ends as interrupted. */
+const unopened = ({ workload }: Plan): Workload => ({
+  resolved: workload,
+  count: 0,
+  conversations: () => [],
+  spare: () => ({ turns: [] }),
+  pacing: { kind: 'closed', slots: 1, heldBy: 'conversation' },
+  defaultWarmUp: 0,
+  description: 'interrupted before it was read',
+});
+
 function pacingOf({ load }: Plan, workload: Workload): Pacing {
   const heldBy = workload.pacing?.kind === 'closed' ? workload.pacing.heldBy : 'conversation';
   if (load.concurrency !== undefined) return { kind: 'closed', slots: load.concurrency, heldBy };
@@ -61,6 +72,9 @@ export async function prepareRun(options: unknown, signal?: AbortSignal): Promis
       tokenizer,
       target,
       signal,
+    }).catch((error) => {
+      if (signal?.aborted) return unopened(given);
+      throw error;
     });
     const load = { ...given.load, warmUp: given.load.warmUp ?? workload.defaultWarmUp };
     const plan = { ...given, endpoint: target.saved, workload: workload.resolved, load };
@@ -79,7 +93,7 @@ export async function prepareRun(options: unknown, signal?: AbortSignal): Promis
       ),
       seedKey: seedKeyOf(plan, plan.workload),
     };
-    refuseImpossible(run);
+    if (!signal?.aborted) refuseImpossible(run);
     return run;
   } catch (error) {
     tokenizer.close();

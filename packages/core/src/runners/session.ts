@@ -20,6 +20,8 @@ export interface PlannedRequest {
   topUpTokens: number;
 }
 
+const notCounted = (): number => Number.NaN;
+
 const ID_PREFIX: Record<Origin, string> = { main: 'session', spare: 'spare', prelude: 'prelude' };
 
 /** A live conversation: its history, and the turn that comes next. */
@@ -58,10 +60,11 @@ export class Session {
 
   request(): PlannedRequest {
     const prompt = this.#prompt ?? this.#open();
-    const { text, maxTokens } = this.next;
+    const { text, maxTokens, stringTokens = 0 } = this.next;
     const topUpTokens = this.#shortfallTokens;
     const topUp = { key: `${this.origin}${this.index}.top-up${this.turn}`, tokens: topUpTokens };
     this.#add('user', topUpTokens > 0 ? [...partsOf(text), topUp] : text);
+    this.#plannedTokens += stringTokens;
     const { template, dialect } = this.#tools.setup;
     const hasTemplate = !this.conversation.raw || dialect.api === 'chat';
     const templateTokens = template && template.baseTokens + template.tokensPerMessage * (this.#messages - 1);
@@ -98,6 +101,8 @@ export class Session {
   #add(role: Message['role'], text: Text): void {
     this.#prompt?.add(role, text);
     this.#messages++;
-    this.#plannedTokens += tokensOf(text, this.#tools.count ?? (() => Number.NaN));
+    const count = this.#tools.count ?? notCounted;
+    const isCountedAhead = count !== notCounted && this.next.stringTokens !== undefined;
+    this.#plannedTokens += tokensOf(text, isCountedAhead ? () => 0 : count);
   }
 }

@@ -59,12 +59,14 @@ export function recordOf(flight: Flight, hasEnded: boolean, endMs: number, tools
   const hiddenTokens = reply.reasoningFrames === 0 ? (reply.reasoningTokens ?? 0) : 0;
   const visibleTokens = Math.max(frames, (outputTokens ?? 0) - hiddenTokens);
   const firstFrameTokens = Math.max(1, (reply.firstFrameTokens ?? 1) - hiddenTokens);
+  const sharedTokens = (session.next.cachedShare ?? 0) * (planned.plannedInputTokens ?? reply.inputTokens ?? 0);
   const ifStreamed = (ms: number | null): number | null => (tools.isStreamed && frames > 0 ? rounded(ms) : null);
   return {
     conversation: session.index,
     sessionId: session.id,
     turn: session.turn,
     turns: session.conversation.turns.length,
+    repeat: session.conversation.repeat,
     phase: flight.phase,
     outcome,
     dueMs: roundToMicrosecond(flight.dueMs),
@@ -92,7 +94,7 @@ export function recordOf(flight: Flight, hasEnded: boolean, endMs: number, tools
     maxTokens: reply.maxTokens,
     plannedInputTokens: planned.plannedInputTokens,
     templateTokens: planned.templateTokens,
-    expectedCachedTokens: planned.expectedCachedTokens,
+    expectedCachedTokens: Math.max(planned.expectedCachedTokens, Math.round(sharedTokens)),
     topUpTokens: planned.topUpTokens,
     verifySteps: reply.verifySteps,
     acceptLength: reply.acceptLength,

@@ -24,7 +24,7 @@ export function lookAlikes(
       raw,
       cachedTokens,
       messages: messages.map(({ role }, at) => ({ role, content: filler(tokens.messages[at]) })),
-      turns: turns.map((turn, at) => ({ ...turn, text: filler(tokens.turns[at]) })),
+      turns: turns.map((turn, at) => ({ ...turn, stringTokens: undefined, text: filler(tokens.turns[at]) })),
     };
   };
 }

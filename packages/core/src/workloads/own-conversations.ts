@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Conversation, Conversations } from '../conversation.js';
 import { PlanError } from '../errors.js';
 import { checkOptions } from '../plan/check.js';
-import { headerValue, MAX_TOKENS, tokenCount } from '../plan/fields.js';
+import { headerValue, MAX_TOKENS, share, tokenCount } from '../plan/fields.js';
 import { makeShard, pickShard } from '../shard.js';
 import { lookAlikes } from './look-alike.js';
 import type { Workload, WorkloadContext } from './workload.js';
@@ -27,6 +27,8 @@ const turnSchema = z.strictObject({
   delayMs: z.number().min(0).optional(),
   dueMs: z.number().min(0).optional(),
   historyTokens: length.optional(),
+  cachedShare: share.optional(),
+  stringTokens: length.optional(),
 });
 const conversationSchema = z.strictObject({
   id: headerValue.optional(),
@@ -35,6 +37,7 @@ const conversationSchema = z.strictObject({
   cachedTokens: length.optional(),
   raw: z.boolean().optional(),
   measured: z.boolean().optional(),
+  repeat: z.boolean().optional(),
 });
 
 const checked = (conversation: unknown, index: number): Conversation =>

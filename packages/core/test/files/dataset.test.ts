@@ -50,7 +50,9 @@ describe('each layout gives its turns', () => {
       { role: 'assistant', content: 'x y' },
     ];
     const workload = await open({ dataset: fileOf([{ messages }, { messages: [system] }]) });
-    expect(await all(workload)).toEqual([{ messages: [system], turns: [{ text: 'a', maxTokens: 2 }] }]);
+    expect(await all(workload)).toEqual([
+      { messages: [system], turns: [{ text: 'a', maxTokens: 2, stringTokens: 3 }] },
+    ]);
     expect(workload.findings[0].message).toMatch(/1 row\(s\) with no user text; the tool calls.* of 1 row/);
   });
 
@@ -58,8 +60,8 @@ describe('each layout gives its turns', () => {
     const history = [system, { role: 'user', content: 'a' }, { role: 'assistant', content: 'x' }];
     const chat = { body: { messages: [...history, { role: 'user', content: 'b' }], max_completion_tokens: 9 } };
     expect(await all(open({ dataset: fileOf([chat, { body: { prompt: 'c', max_tokens: 3 } }]) }))).toEqual([
-      { messages: history, raw: false, turns: [{ text: 'b', maxTokens: 9 }] },
-      { messages: [], raw: true, turns: [{ text: 'c', maxTokens: 3 }] },
+      { messages: history, raw: false, turns: [{ text: 'b', maxTokens: 9, stringTokens: 5 }] },
+      { messages: [], raw: true, turns: [{ text: 'c', maxTokens: 3, stringTokens: 1 }] },
     ]);
   });
 });
@@ -107,7 +109,7 @@ test('text that an earlier conversation sent is expected in the cache', async ()
 test('a unique prefix makes every pass new text', async () => {
   const sent = await all(open({ dataset: fileOf([{ prompt: 'a' }]), uniquePrefix: true }, { numSessions: 3 }));
   expect(new Set(sent.map(({ turns }) => turns[0].text[0].key)).size).toBe(3);
-  expect(sent[2].turns).toEqual([{ text: [expect.anything(), '\n', 'a'], maxTokens: 256 }]);
+  expect(sent[2].turns).toEqual([{ text: [expect.anything(), '\n', 'a'], maxTokens: 256, stringTokens: 1 }]);
 });
 
 describe('a file too large to keep', () => {

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parquetWriteBuffer } from 'hyparquet-writer';
 import { afterAll } from 'vitest';
+import { targetOf } from '../../src/endpoints/target.js';
 import { parsePlan } from '../../src/plan/plan.js';
 import { UNSPLIT } from '../../src/shard.js';
 import { openWorkload } from '../../src/workloads/kinds.js';
@@ -28,7 +29,13 @@ const tokenizer = { count: (text) => text.split(/\s+/).length, words: () => [], 
 
 export function open(workload, load = {}, signal = undefined) {
   const plan = parsePlan({ workload, load });
-  return openWorkload(plan.workload, { load: plan.load, seedKey: 'test', tokenizer, signal });
+  return openWorkload(plan.workload, {
+    load: plan.load,
+    seedKey: 'test',
+    tokenizer,
+    target: targetOf(plan.endpoint),
+    signal,
+  });
 }
 
 export async function all(workload, shard = UNSPLIT) {

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { type Conversation, type Conversations, partsOf, type Text, tokensOf } from '../../conversation.js';
+import { type Conversation, type Conversations, partsOf, type Text, type Turn } from '../../conversation.js';
 import { PlanError } from '../../errors.js';
 import type { Finding } from '../../metrics/summary-types.js';
 import { printable } from '../../plan/secrets.js';
@@ -27,17 +27,16 @@ function withUniquePrefix(conversation: Conversation, index: number): Conversati
   return { ...conversation, turns: turns.map((one, at) => (at ? one : { ...one, text: prefixed(one.text) })) };
 }
 
-const asRepeat = (conversation: Conversation): Conversation => ({
+const asCached = (conversation: Conversation, repliesRepeat: boolean): Conversation => ({
   ...conversation,
-  turns: conversation.turns.map((turn) => ({ ...turn, cachedShare: 1 })),
+  turns: conversation.turns.map((turn, at) => (at === 0 || repliesRepeat ? { ...turn, cachedShare: 1 } : turn)),
 });
 
 /** Spares share as much of their start as the real conversations do, such as a common system prompt. */
 function sparesLike(head: Conversation[], count: (text: string) => number): Workload['spare'] {
   const samples = head.map(({ messages = [], turns, raw }) => {
-    const firstPrompt = [...messages.map(({ content }) => content), turns[0]?.text ?? ''];
-    const tokens = firstPrompt.reduce((sum: number, text) => sum + tokensOf(text, count), 0);
-    const cachedTokens = Math.round(tokens * (turns[0]?.cachedShare ?? 0));
+    const { stringTokens = 0, cachedShare = 0 } = turns[0] as Turn;
+    const cachedTokens = Math.round(stringTokens * cachedShare);
     return { messages, raw, cachedTokens, turns: turns.map(({ text, maxTokens }) => ({ text, maxTokens })) };
   });
   return lookAlikes(samples, count);
@@ -53,22 +52,12 @@ function findingsOf({ emptyRows, rowsWithLostParts }: Survey, { longTurns }: Siz
   return [{ code: 'dataset-left-out', message: `Left out of the dataset: ${leftOut.join('; ')}.` }];
 }
 
-function repeatFindings(sent: number, distinct: number, { uniquePrefix }: DatasetPlan): Finding[] {
-  if (sent <= distinct) return [];
-  const percent = Number((100 * (1 - distinct / sent)).toPrecision(3));
-  const remedy = uniquePrefix
-    ? 'Each had a prefix of its own, so the cache could not serve them.'
-    : 'A prefix cache makes repeats faster than new prompts. Use a larger file, or `workload.uniquePrefix`.';
-  const message = `${percent}% of the conversations were repeats: the run sent ${sent}, and the dataset has ${distinct}. ${remedy}`;
-  return [{ code: 'dataset-repeats', message }];
-}
-
 export async function openDataset(
   options: DatasetPlan,
-  { load, tokenizer, signal }: WorkloadContext,
+  { load, tokenizer, target, signal }: WorkloadContext,
 ): Promise<Workload> {
   const source = await findDataset(options.dataset);
-  const sizer = new Sizer(options, tokenizer);
+  const sizer = new Sizer(options, tokenizer, target.saved.temperature === 0);
   const survey = await surveyDataset(source, sizer, load.numSessions ?? Number.POSITIVE_INFINITY, signal);
   const { conversations: distinct, requests, inputTokens, outputTokens, shape } = sizer.tally;
   if (distinct === 0) {
@@ -77,8 +66,9 @@ export async function openDataset(
   }
   const count = load.numSessions ?? (load.durationSeconds ? Number.POSITIVE_INFINITY : distinct);
   const numbered = (conversation: Conversation, index: number): Conversation => {
-    if (options.uniquePrefix) return withUniquePrefix(conversation, index);
-    return index < distinct ? conversation : asRepeat(conversation);
+    const repeat = index >= distinct;
+    if (options.uniquePrefix) return { ...withUniquePrefix(conversation, index), repeat };
+    return repeat ? { ...asCached(conversation, sizer.repliesRepeat), repeat } : conversation;
   };
   async function* passes(): AsyncGenerator<Conversation> {
     for (let index = 0; ; ) {
@@ -106,8 +96,9 @@ export async function openDataset(
     description:
       `${survey.isWholeFile ? '' : 'the first '}${distinct} conversation(s) of ${name}: ${requests} turn(s), averaging ` +
       `${Math.round(shape.meanInputTokens)} tokens in and ${Math.round(shape.meanOutputTokens)} out` +
-      (lengthsAreEstimated ? ' (estimated)' : ''),
+      (lengthsAreEstimated ? ' (estimated)' : '') +
+      (count > distinct ? ', repeated as needed' : ''),
     facts: { conversations: distinct, requests, inputTokens, outputTokens, lengthsAreEstimated },
-    findings: [...findingsOf(survey, sizer), ...repeatFindings(load.numSessions ?? 0, distinct, options)],
+    findings: findingsOf(survey, sizer),
   };
 }

@@ -6,6 +6,7 @@ import type { Sample } from './sample.js';
 
 export interface TurnSize {
   maxTokens: number;
+  stringTokens: number;
   /** How much of the prompt earlier conversations have sent. */
   cachedPercent: number;
 }
@@ -23,13 +24,16 @@ export class Sizer {
   /** Turns left out by `maxContextTokens`. */
   longTurns = 0;
   hasEstimated = false;
+  /** Whether an equal prompt gets an equal reply, so that later turns of equal conversations are equal too. */
+  readonly repliesRepeat: boolean;
   readonly #options: DatasetPlan;
   readonly #tokenizer: Tokenizer;
   readonly #cache = new IdealCache();
   #countedBytes = 0;
   #countedTokens = 0;
 
-  constructor(options: DatasetPlan, tokenizer: Tokenizer) {
+  constructor(options: DatasetPlan, tokenizer: Tokenizer, repliesRepeat: boolean) {
+    this.repliesRepeat = repliesRepeat;
     this.#options = options;
     this.#tokenizer = tokenizer;
   }
@@ -39,13 +43,14 @@ export class Sizer {
     const turns = sample.turns.slice(0, maxTurns);
     const sizes: TurnSize[] = [];
     let tokens = uniquePrefix ? UNIQUE_PREFIX_TOKENS : 0;
-    for (const { content } of sample.messages) tokens += this.count(content);
     for (const { text, answer } of turns) {
       const maxTokens = osl ?? sample.outputTokens ?? (answer ? this.count(answer) : DEFAULT_OUTPUT_TOKENS);
-      tokens += this.count(text);
+      let stringTokens = this.count(text);
+      if (sizes.length === 0) for (const { content } of sample.messages) stringTokens += this.count(content);
+      tokens += stringTokens;
       if (tokens + maxTokens > maxContextTokens) break;
       this.tally.addRequest(tokens, maxTokens, sizes.length === 0);
-      sizes.push({ maxTokens, cachedPercent: 0 });
+      sizes.push({ maxTokens, stringTokens, cachedPercent: 0 });
       tokens += maxTokens;
     }
     this.longTurns += turns.length - sizes.length;
@@ -71,6 +76,7 @@ export class Sizer {
     for (const [turn, size] of sizes.entries()) {
       const text = turns[turn]?.text ?? '';
       if (turn > 0) {
+        if (!this.repliesRepeat) return;
         hash = hashText(text, chainHash(hash, sizes[turn - 1]?.maxTokens ?? 0));
         if (this.#cache.touch(hash)) size.cachedPercent = 100;
         continue;
@@ -96,30 +102,34 @@ export class Sizer {
 
 const PERCENT_RANGE = 128;
 
-/** The sizes of every row in turn, in four bytes a turn, for a file whose text is read again during the run. */
+/** The sizes of every row in turn, in eight bytes a turn, for a file whose text is read again during the run. */
 export class SizeLog {
   #numbers = new Uint32Array(1024);
   #length = 0;
 
   add(sizes: TurnSize[]): void {
-    const end = this.#length + 1 + sizes.length;
+    const end = this.#length + 1 + 2 * sizes.length;
     if (end > this.#numbers.length) {
       const larger = new Uint32Array(Math.ceil(1.5 * end));
       larger.set(this.#numbers);
       this.#numbers = larger;
     }
     this.#numbers[this.#length++] = sizes.length;
-    for (const size of sizes) this.#numbers[this.#length++] = size.maxTokens * PERCENT_RANGE + size.cachedPercent;
+    for (const { maxTokens, stringTokens, cachedPercent } of sizes) {
+      this.#numbers[this.#length++] = maxTokens * PERCENT_RANGE + cachedPercent;
+      this.#numbers[this.#length++] = stringTokens;
+    }
   }
 
   *[Symbol.iterator](): Generator<TurnSize[]> {
-    for (let at = 0; at < this.#length; ) {
-      const end = at + 1 + (this.#numbers[at] as number);
-      yield Array.from(this.#numbers.subarray(at + 1, end), (packed) => ({
-        maxTokens: Math.floor(packed / PERCENT_RANGE),
-        cachedPercent: packed % PERCENT_RANGE,
-      }));
-      at = end;
+    let at = 0;
+    const take = (): number => this.#numbers[at++] as number;
+    while (at < this.#length) {
+      yield Array.from({ length: take() }, () => {
+        const packed = take();
+        const cachedPercent = packed % PERCENT_RANGE;
+        return { maxTokens: (packed - cachedPercent) / PERCENT_RANGE, stringTokens: take(), cachedPercent };
+      });
     }
   }
 }

@@ -23,9 +23,10 @@ function conversationOf({ messages, turns, raw }: Sample, sizes: TurnSize[]): Co
   return {
     messages,
     raw,
-    turns: sizes.map(({ maxTokens, cachedPercent }, at) => ({
+    turns: sizes.map(({ maxTokens, stringTokens, cachedPercent }, at) => ({
       text: turns[at]?.text ?? '',
       maxTokens,
+      stringTokens,
       cachedShare: cachedPercent > 0 ? cachedPercent / 100 : undefined,
     })),
   };

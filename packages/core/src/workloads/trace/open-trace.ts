@@ -151,7 +151,7 @@ export async function openTrace(options: TracePlan, { load, signal }: WorkloadCo
     spare: lookAlikes([...conversations(UNSPLIT, Math.min(requests, LOOK_ALIKE_SAMPLES))], () => 0),
     pacing: { kind: 'timed' },
     defaultWarmUp: 0,
-    shape,
+    shape: { ...shape, meanRequestsPerSecond: requests / Math.max(1, traceSeconds / speed) },
     description:
       `${requests} request(s) over ${Number(traceSeconds.toFixed(1))} s of ${printable(basename(options.trace))}, ${pace}, ` +
       `averaging ${Math.round(shape.meanInputTokens)} tokens in and ${Math.round(shape.meanOutputTokens)} out`,
