@@ -7,6 +7,8 @@ export interface Flag {
   path?: string;
   /** Takes no value. `--no-NAME` turns it off. */
   isSwitch?: boolean;
+  /** May be given with no value, which `parse` gets as empty text. */
+  mayBeBare?: boolean;
   /** May be given several times; `parse` then gets each value, and objects are merged. */
   repeats?: boolean;
   /** Turns the text into the option's value, or throws what was expected. Default: the text itself. */

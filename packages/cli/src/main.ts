@@ -18,8 +18,8 @@ const PARSER = {
 async function declare(parser: Argv, command: Command): Promise<Flag[]> {
   const groups = typeof command.flags === 'function' ? await command.flags() : command.flags;
   for (const [heading, flags] of Object.entries(groups)) {
-    for (const { name, alias, describe, isSwitch } of flags) {
-      const kind = isSwitch ? ({ type: 'boolean' } as const) : ({ type: 'string', requiresArg: true } as const);
+    for (const { name, alias, describe, isSwitch, mayBeBare } of flags) {
+      const kind = isSwitch ? ({ type: 'boolean' } as const) : ({ type: 'string', requiresArg: !mayBeBare } as const);
       parser.option(name, {
         ...kind,
         ...(alias && { alias }),

@@ -106,6 +106,7 @@ export const runFlags: Flag[] = [
   numberFlag('seed', 'seed', 'Repeats a run exactly, and so may hit its cache [drawn, and printed]'),
   textFlag('workers', 'workers', 'Threads that send load: auto or a count [auto]', { parse: asAutoOrNumber }),
   switchFlag('batched-reads', 'batchedReads', '--no-batched-reads stamps every frame, even if the client falls behind [on]'),
+  textFlag('server-metrics', 'serverMetrics', "Sample the server's Prometheus metrics: alone for its /metrics, or with a URL", { mayBeBare: true, parse: (url) => url || true }),
   outputDirFlag,
   jsonFlag,
 ];

@@ -1,5 +1,6 @@
 import type { Setup } from '../endpoints/preflight.js';
 import type { Plan } from '../plan/plan.js';
+import type { ServerMetrics } from '../server-metrics/sample.js';
 import type { Pacing, WorkloadShape } from '../workloads/workload.js';
 import type { Statistics } from './distribution.js';
 import type { Metric } from './totals.js';
@@ -50,6 +51,7 @@ export interface Milestones {
   /** A merged run has the window that its shards share. */
   window?: Window;
   findings?: Finding[];
+  serverMetrics?: ServerMetrics;
   /** Absent if the process was killed. */
   closed?: { cpuSeconds: number | null; wasInterrupted: boolean };
 }
@@ -131,6 +133,8 @@ export interface Summary extends Omit<Manifest, 'findings'> {
   cache: CacheRates;
   /** Output tokens for each verification, where the server reports speculative decoding. */
   speculation: { acceptLength: number; verifySteps: number } | null;
+  /** Over all phases. Only with the option `serverMetrics`. */
+  serverMetrics?: ServerMetrics;
   perTurn: TurnSummary[];
   client: {
     scheduleLagMs: Statistics | null;

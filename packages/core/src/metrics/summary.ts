@@ -140,6 +140,7 @@ export function summarize(ledger: Ledger, manifest: Manifest, milestones: Milest
       measured.verifySteps > 0
         ? { acceptLength: measured.verifiedTokens / measured.verifySteps, verifySteps: measured.verifySteps }
         : null,
+    ...(milestones.serverMetrics && { serverMetrics: milestones.serverMetrics }),
     perTurn: turnsOf(ledger),
     client: clientOf(ledger, milestones),
   };

@@ -69,6 +69,7 @@ const planSchema = z.strictObject({
   startAt: z.iso
     .datetime({ offset: true, error: 'expected an ISO 8601 time with a zone, such as 2030-01-31T12:00:00Z' })
     .optional(),
+  serverMetrics: z.union([z.boolean(), z.string().min(1)], 'expected true, a URL or a path').optional(),
   batchedReads: z.boolean().default(true),
   simulated: z.boolean().default(false),
 });

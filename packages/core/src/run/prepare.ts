@@ -2,6 +2,7 @@ import { type Target, targetOf } from '../endpoints/target.js';
 import { PlanError } from '../errors.js';
 import { type Plan, parsePlan, seedKeyOf } from '../plan/plan.js';
 import type { Schedule } from '../runners/phases.js';
+import { type MetricsSource, metricsSourceOf } from '../server-metrics/source.js';
 import { type Shard, UNSPLIT } from '../shard.js';
 import { openTokenizer } from '../text/open-tokenizer.js';
 import type { Tokenizer } from '../text/tokenizer.js';
@@ -13,6 +14,7 @@ export interface PreparedRun {
   /** With every choice filled in, and without secrets. */
   plan: Plan;
   target: Target;
+  metricsSource?: MetricsSource;
   tokenizer: Tokenizer;
   workload: Workload;
   pacing: Pacing;
@@ -63,6 +65,7 @@ function refuseImpossible({ plan: { load }, workload, pacing, schedule, shard }:
 export async function prepareRun(options: unknown, signal?: AbortSignal): Promise<PreparedRun> {
   const given = parsePlan(options);
   const target = targetOf(given.endpoint);
+  const metricsSource = given.serverMetrics ? metricsSourceOf(given.serverMetrics, target) : undefined;
   const tokenizer = await openTokenizer(given.tokenizer);
   try {
     const drawKey = seedKeyOf(given, given.workload.kind);
@@ -78,10 +81,12 @@ export async function prepareRun(options: unknown, signal?: AbortSignal): Promis
     });
     const load = { ...given.load, warmUp: given.load.warmUp ?? workload.defaultWarmUp };
     const plan = { ...given, endpoint: target.saved, workload: workload.resolved, load };
+    if (metricsSource) plan.serverMetrics = metricsSource.saved;
     const isEndless = workload.count === Number.POSITIVE_INFINITY && load.numSessions === undefined;
     const run: PreparedRun = {
       plan,
       target,
+      metricsSource,
       tokenizer,
       workload,
       pacing: pacingOf(plan, workload),

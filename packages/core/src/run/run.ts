@@ -2,6 +2,7 @@ import { assumedSetup, checkServer } from '../endpoints/preflight.js';
 import { PlanError } from '../errors.js';
 import type { Summary } from '../metrics/summary-types.js';
 import type { LoadOptions, PlanOptions } from '../plan/plan.js';
+import { startSampling } from '../server-metrics/sampler.js';
 import { RunWriter } from '../store/run-writer.js';
 import { demandOf } from '../threads/sizing.js';
 import type { WorkloadOptions } from '../workloads/kinds.js';
@@ -57,8 +58,12 @@ async function measure(prepared: PreparedRun, hooks: RunHooks, writer: RunWriter
   const { signal: failure } = recorder.failure;
   const stopSignal = anyOf(interruption, failure);
   const context = { tokenizer: run.tokenizer, recorder, stopSignal, cancelSignal: anyOf(hooks.cancelSignal, failure) };
+  const source = stopSignal.aborted ? undefined : run.metricsSource;
+  const stopSampling = source && (await startSampling(source, hooks.outputDir, recorder, stopSignal));
   if (!stopSignal.aborted) await sendLoad(run, threads, context).catch(recorder.onError);
-  const summary = await recorder.close(stopSignal.aborted);
+  const wasInterrupted = stopSignal.aborted;
+  await stopSampling?.();
+  const summary = await recorder.close(wasInterrupted);
   failure.throwIfAborted();
   return summary;
 }

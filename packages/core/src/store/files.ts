@@ -3,6 +3,7 @@ export const RUN_FILES = {
   manifest: 'run.json',
   records: 'records.jsonl',
   timeline: 'timeline.jsonl',
+  serverMetrics: 'server-metrics.jsonl',
   summary: 'summary.json',
 } as const;
 
