@@ -5,3 +5,5 @@ export type { GpustackFigures, GpustackJobParameters, GpustackResult } from './g
 export { type GpustackExperiment, planGpustack, runGpustack } from './gpustack/run.js';
 export type { Experiment, Job, JobProgress, JobRecord, NextJob, RunJobsOptions } from './jobs.js';
 export { ExperimentFileError, FatalJobError, readExperiment, runJobs } from './jobs.js';
+export type { SpecJobResult, SpecSweepExperiment, SpecSweepRow } from './spec-sweep/results.js';
+export { aggregateSpecSweep } from './spec-sweep/results.js';
