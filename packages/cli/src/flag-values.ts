@@ -12,6 +12,9 @@ export function asAutoOrNumber(text: string): 'auto' | number {
   return asNumber(text);
 }
 
+/** A number, or the text of a distribution, which the library checks. */
+export const asLength = (text: string): number | string => (/^\s*[a-z]/i.test(text) ? text : asNumber(text));
+
 export const asLowerCase = (text: string): string => text.toLowerCase();
 
 // The next two never quote their input, which may hold a key.

@@ -1,5 +1,5 @@
 import type { Flag, FlagGroups } from './command.js';
-import { asAutoOrNumber, asHeader, asJson, asLowerCase, asNumber, asSlo } from './flag-values.js';
+import { asAutoOrNumber, asHeader, asJson, asLength, asLowerCase, asNumber, asSlo } from './flag-values.js';
 
 export const textFlag = (name: string, path: string | undefined, describe: string, more: Partial<Flag> = {}): Flag => ({
   name,
@@ -79,7 +79,7 @@ export const loadFlags: Flag[] = [
   numberFlag('request-rate', 'load.requestRate', 'Open loop: requests a second'),
   numberFlag('duration', 'load.durationSeconds', 'Seconds of measured load'),
   numberFlag('num-sessions', 'load.numSessions', 'Conversations to measure'),
-  numberFlag('think-time', 'load.thinkTimeSeconds', 'Seconds from a reply to the next turn [0]'),
+  textFlag('think-time', 'load.thinkTimeSeconds', 'Seconds from a reply to the next turn, or a distribution [0]', { parse: asLength }),
   textFlag('warm-up', 'load.warmUp', 'auto, or the leading seconds to leave out; 0 sends exactly the plan [auto]', { parse: asAutoOrNumber }),
   numberFlag('warmup-jitter-max', 'load.warmUpJitterMaxSeconds', 'Longest pause that spreads a closed loop in warm-up [one request time]'),
   textFlag('ramp-interval', 'load.rampIntervalSeconds', 'Seconds between the first conversations [think time / concurrency]', { parse: asRamp }),
@@ -111,10 +111,16 @@ export const runFlags: Flag[] = [
   jsonFlag,
 ];
 
+// biome-ignore format: a table
+export const previewFlags: Flag[] = [
+  switchFlag('dry-run', undefined, 'Show what would be sent, with no server'),
+  textFlag('log-prompts', undefined, 'Write each request to this new file, as a line of JSON'),
+];
+
 /** What every command that makes one run takes, besides its workload. */
 export const singleRunFlags: FlagGroups = {
   Load: loadFlags,
   Server: serverFlags,
   Judging: judgingFlags,
-  Run: runFlags,
+  Run: [...runFlags, ...previewFlags],
 };

@@ -1,9 +1,11 @@
 import { type BenchmarkOptions, messageOf, type RunHooks, runBenchmark, type Summary } from '../../core/src/index.js';
 import { EXIT, type Invocation } from './command.js';
+import { showDryRun } from './dry-run.js';
 import { withInterrupts } from './interrupts.js';
 import { newResultsFolder } from './output-paths.js';
 import type { Options } from './plan-options.js';
 import { showProgress } from './progress.js';
+import { type PromptLog, promptLogsOf, withPromptLogs } from './prompt-log.js';
 import { withSimulation } from './simulation.js';
 import { plannedText, planText, summaryText } from './summary-text.js';
 import { log, print, printJson } from './terminal.js';
@@ -12,6 +14,7 @@ import { log, print, printJson } from './terminal.js';
 export interface RunExtras {
   /** More sections for the printed report. */
   sections?(summary: Summary): string[];
+  promptLogs?: PromptLog[];
   /** Writes more files, once the report is out. */
   save?(summary: Summary, folder: string): Promise<void>;
 }
@@ -25,6 +28,14 @@ export function report(summary: Summary, { values, flags }: Invocation, sections
 
 /** Makes one run from a command line: progress, interrupts, the report and the exit code. */
 export function runAndReport(options: Options, invocation: Invocation, extras: RunExtras = {}): Promise<number> {
+  return withPromptLogs([...promptLogsOf(invocation), ...(extras.promptLogs ?? [])], (onPrompt) =>
+    invocation.values['dry-run']
+      ? showDryRun(options, invocation, onPrompt)
+      : runLive({ ...options, onPrompt }, invocation, extras),
+  );
+}
+
+function runLive(options: Options, invocation: Invocation, extras: RunExtras): Promise<number> {
   const outputDir = String(options.outputDir ?? newResultsFolder('run'));
   return withInterrupts(async (interrupts) => {
     const progress = await showProgress();

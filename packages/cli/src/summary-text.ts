@@ -5,9 +5,26 @@ import { figure, inFlagTerms, percent, table, wrap } from './terminal.js';
 const LABEL_WIDTH = 12;
 const MAX_TURN_LINES = 12;
 
-const labelled = (label: string, ...parts: (string | false | 0 | null | undefined)[]): string =>
+export const labelled = (label: string, ...parts: (string | false | 0 | null | undefined)[]): string =>
   label.padEnd(LABEL_WIDTH) + wrap(parts.filter(Boolean).join(', '), LABEL_WIDTH);
 const whole = (value: number | null): string => figure(value, 0);
+
+export function loadText({ plan, pacing, threads }: Pick<Manifest, 'plan' | 'pacing' | 'threads'>): string {
+  const { load } = plan;
+  return labelled(
+    'Load',
+    pacing.kind === 'closed' && `concurrency ${pacing.slots}`,
+    pacing.kind === 'rate' && `${pacing.requestsPerSecond} requests/s (${load.arrival ?? 'constant'})`,
+    pacing.kind === 'timed' && "on the workload's own times",
+    load.numSessions && `${whole(load.numSessions)} conversations`,
+    load.durationSeconds && `${load.durationSeconds} s`,
+    load.thinkTimeSeconds && `think time ${load.thinkTimeSeconds} s`,
+    `warm-up ${load.warmUp}`,
+    threads > 1 && `${threads} threads`,
+    plan.shard && `shard ${plan.shard.index}/${plan.shard.count}`,
+    `seed ${plan.seed}`,
+  );
+}
 
 /** What is about to be sent, and where. */
 export function planText({
@@ -17,25 +34,13 @@ export function planText({
   server,
   threads,
 }: Omit<Manifest, 'startedAt' | 'findings'>): string {
-  const { endpoint, load } = plan;
+  const { endpoint } = plan;
   const sampling = Object.entries(server.sampling).map(([name, value]) => `${name} ${JSON.stringify(value)}`);
   const where = plan.simulated ? 'the built-in simulator' : endpoint.baseUrl;
   return [
     labelled('Server', `${endpoint.model ?? 'the model'} at ${where}`, `${endpoint.api} API`, ...sampling),
     labelled('Workload', workload.description),
-    labelled(
-      'Load',
-      pacing.kind === 'closed' && `concurrency ${pacing.slots}`,
-      pacing.kind === 'rate' && `${pacing.requestsPerSecond} requests/s (${load.arrival ?? 'constant'})`,
-      pacing.kind === 'timed' && "on the workload's own times",
-      load.numSessions && `${whole(load.numSessions)} conversations`,
-      load.durationSeconds && `${load.durationSeconds} s`,
-      load.thinkTimeSeconds && `think time ${load.thinkTimeSeconds} s`,
-      `warm-up ${load.warmUp}`,
-      threads > 1 && `${threads} threads`,
-      plan.shard && `shard ${plan.shard.index}/${plan.shard.count}`,
-      `seed ${plan.seed}`,
-    ),
+    loadText({ plan, pacing, threads }),
   ].join('\n');
 }
 

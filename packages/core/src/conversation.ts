@@ -48,9 +48,15 @@ export type Conversations = Iterable<Conversation> | AsyncIterable<Conversation>
 export const partsOf = (text: Text): readonly (string | Words)[] =>
   Array.isArray(text) ? text : [text as string | Words];
 
+/** Sets documents apart. It is taken as one token, so that filler around it never needs counting. */
+export const BLANK_LINE = '\n\n';
+
 /** The length of a text in tokens, with `count` for the parts that are plain strings. */
 export function tokensOf(text: Text, count: (text: string) => number): number {
   let tokens = 0;
-  for (const part of partsOf(text)) tokens += typeof part === 'string' ? count(part) : part.tokens;
+  for (const part of partsOf(text)) {
+    if (typeof part === 'string') tokens += part === BLANK_LINE ? 1 : count(part);
+    else tokens += part.tokens;
+  }
   return tokens;
 }

@@ -4,6 +4,7 @@ export type { Statistics } from './metrics/distribution.js';
 export { latenciesOf, type TurnRecord } from './metrics/record.js';
 export type { Finding, Outcome, Summary } from './metrics/summary-types.js';
 export type { EndpointOptions, LoadOptions, Plan } from './plan/plan.js';
+export { type DryRun, dryRun } from './run/dry-run.js';
 export type { Progress } from './run/hooks.js';
 export {
   type BenchmarkOptions,
@@ -14,5 +15,6 @@ export {
   runRateBenchmark,
 } from './run/run.js';
 export { runSmoke, type SmokeOptions, type SmokeResult } from './run/smoke.js';
+export type { SentPrompt } from './runners/shard-job.js';
 export { readSummary, summarizeRun } from './store/run-reader.js';
 export type { WorkloadOptions } from './workloads/kinds.js';

@@ -2,7 +2,7 @@ import { z } from 'zod';
 
 export const MAX_TOKENS = 16_000_000;
 // Node's timers overflow at 24.8 days.
-const MAX_SECONDS = 2_000_000;
+export const MAX_SECONDS = 2_000_000;
 
 export const count = z.int().min(1);
 export const tokenCount = count.max(MAX_TOKENS);

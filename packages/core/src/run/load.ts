@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Setup } from '../endpoints/preflight.js';
+import { meanThinkSeconds } from '../plan/think-time.js';
 import { processTimeMs } from '../runners/clock.js';
 import type { ShardJob } from '../runners/shard-job.js';
 import { makeShard, shareOf, subShard } from '../shard.js';
@@ -37,7 +38,7 @@ export function jobsOf(run: CheckedRun, threads: number, spentTokens: number): S
   const settings = { pacing, load, schedule, seedKey, target, setup, tokenizer, wordPool, firstChunkThreshold };
   const tokenBudget = ((load.maxTotalTokens ?? Number.POSITIVE_INFINITY) / run.shard.count - spentTokens) / threads;
   // Only those needed in the first second: an idle socket holds one of llama.cpp's few threads.
-  const rampSeconds = load.rampIntervalSeconds ?? load.thinkTimeSeconds / demand.inFlight;
+  const rampSeconds = load.rampIntervalSeconds ?? meanThinkSeconds(load) / demand.inFlight;
   const firstSecond = pacing.kind === 'closed' ? 1 / rampSeconds : demand.requestsPerSecond;
   const conversations = schedule.warmUp === 'auto' ? Number.POSITIVE_INFINITY : run.conversationLimit;
   const sockets = Math.min(demand.inFlight, firstSecond, conversations, load.maxInFlight ?? MAX_SOCKETS_AHEAD);

@@ -36,18 +36,19 @@ const unopened = ({ workload }: Plan): Workload => ({
   description: 'interrupted before it was read',
 });
 
-function pacingOf({ load }: Plan, workload: Workload): Pacing {
+function pacingOf({ load }: Plan, workload: Workload, isDry: boolean): Pacing {
   const heldBy = workload.pacing?.kind === 'closed' ? workload.pacing.heldBy : 'conversation';
   if (load.concurrency !== undefined) return { kind: 'closed', slots: load.concurrency, heldBy };
   if (load.requestRate !== undefined) return { kind: 'rate', requestsPerSecond: load.requestRate };
   if (workload.pacing) return workload.pacing;
+  if (isDry) return { kind: 'closed', slots: Number.POSITIVE_INFINITY, heldBy };
   throw new PlanError(
     'Give a load: `load.concurrency` for a fixed number of users, or `load.requestRate` for requests a second.',
   );
 }
 
-function refuseImpossible({ plan: { load }, workload, pacing, schedule, shard }: PreparedRun): void {
-  if (workload.count === Number.POSITIVE_INFINITY && !load.numSessions && !load.durationSeconds) {
+function refuseImpossible({ plan: { load }, workload, pacing, schedule, shard }: PreparedRun, isDry: boolean): void {
+  if (!isDry && workload.count === Number.POSITIVE_INFINITY && !load.numSessions && !load.durationSeconds) {
     throw new PlanError('Say when the run ends: give `load.durationSeconds`, `load.numSessions` or both.');
   }
   if (pacing.kind === 'timed' && schedule.warmUp === 'auto') {
@@ -62,7 +63,8 @@ function refuseImpossible({ plan: { load }, workload, pacing, schedule, shard }:
   }
 }
 
-export async function prepareRun(options: unknown, signal?: AbortSignal): Promise<PreparedRun> {
+/** A dry run may leave out its load and its end. */
+export async function prepareRun(options: unknown, signal?: AbortSignal, { isDry = false } = {}): Promise<PreparedRun> {
   const given = parsePlan(options);
   const target = targetOf(given.endpoint);
   const metricsSource = given.serverMetrics ? metricsSourceOf(given.serverMetrics, target) : undefined;
@@ -89,7 +91,7 @@ export async function prepareRun(options: unknown, signal?: AbortSignal): Promis
       metricsSource,
       tokenizer,
       workload,
-      pacing: pacingOf(plan, workload),
+      pacing: pacingOf(plan, workload, isDry),
       schedule: { warmUp: load.warmUp, durationSeconds: load.durationSeconds, measuresMainOnly: !isEndless },
       shard: plan.shard ?? UNSPLIT,
       conversationLimit: Math.min(
@@ -98,7 +100,7 @@ export async function prepareRun(options: unknown, signal?: AbortSignal): Promis
       ),
       seedKey: seedKeyOf(plan, plan.workload),
     };
-    if (!signal?.aborted) refuseImpossible(run);
+    if (!signal?.aborted) refuseImpossible(run, isDry);
     return run;
   } catch (error) {
     tokenizer.close();

@@ -2,6 +2,7 @@ import { assumedSetup, checkServer } from '../endpoints/preflight.js';
 import { PlanError } from '../errors.js';
 import type { Summary } from '../metrics/summary-types.js';
 import type { LoadOptions, PlanOptions } from '../plan/plan.js';
+import { meanThinkSeconds } from '../plan/think-time.js';
 import { startSampling } from '../server-metrics/sampler.js';
 import { RunWriter } from '../store/run-writer.js';
 import { demandOf } from '../threads/sizing.js';
@@ -43,7 +44,7 @@ async function check(run: PreparedRun, hooks: RunHooks, signal: AbortSignal): Pr
     if (signal.aborted) return assumedSetup(target);
     throw error;
   });
-  const demand = demandOf(pacing, workload.shape, setup, plan.load.thinkTimeSeconds);
+  const demand = demandOf(pacing, workload.shape, setup, meanThinkSeconds(plan.load));
   return { ...run, setup, wordPool, demand, logsPrompts: hooks.onPrompt !== undefined };
 }
 

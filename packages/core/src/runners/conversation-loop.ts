@@ -4,13 +4,14 @@ import type { Transport } from '../endpoints/transport.js';
 import { roundToMicrosecond } from '../metrics/distribution.js';
 import type { TurnRecord } from '../metrics/record.js';
 import { type StopCause, Tally, TICK_MS, type Tick } from '../metrics/tick.js';
+import { thinkTimer } from '../plan/think-time.js';
 import { unsplitIndex } from '../shard.js';
 import type { Clock } from './clock.js';
 import type { LoopReport } from './loop-watch.js';
 import { Phases } from './phases.js';
 import { Session, type SessionTools } from './session.js';
 import { answerTokensOf, type Flight, recordOf, type SettleTools } from './settle.js';
-import type { ShardJob, Sink } from './shard-job.js';
+import { type ShardJob, type Sink, sentPromptOf } from './shard-job.js';
 import type { Supply } from './supply.js';
 import type { WarmUp } from './warm-up.js';
 
@@ -56,6 +57,7 @@ export class ConversationLoop {
   onDeadline: () => void = () => {};
   readonly #parts: LoopParts;
   readonly #settleTools: SettleTools;
+  readonly #thinkMs: (session: Session) => number;
   readonly #flights = new Map<Flight, { cancel(): void }>();
   readonly #opened = { main: 0, spare: 0 };
   #liveMain = 0;
@@ -73,6 +75,7 @@ export class ConversationLoop {
     this.startMs = startMs;
     this.phases = new Phases(job.schedule, startMs);
     this.#parts = parts;
+    this.#thinkMs = thinkTimer(job.load, job.seedKey);
     this.#tokensLeft = job.tokenBudget;
     const { dialect, pace } = job.setup;
     this.#settleTools = { isStreamed: dialect.stream, count: tools.countAnswer, scrub: tools.scrub, ...pace };
@@ -132,7 +135,7 @@ export class ConversationLoop {
       tally.sent++;
       tally.peakInFlight = Math.max(tally.peakInFlight, this.#flights.size);
       this.warmUp?.noteStart(session, startMs);
-      if (job.logsPrompts) sink.onPrompt({ sessionId: session.id, turn: session.turn, phase, body: `${planned.body}` });
+      if (job.logsPrompts) sink.onPrompt(sentPromptOf(session, phase, planned.body));
       if (phase !== 'measured') return;
       tally.sentMeasured++;
       this.#measuredInFlight++;
@@ -193,7 +196,7 @@ export class ConversationLoop {
     const isOver = record.outcome.kind !== 'ok' || session.isAtLastTurn;
     if (!isOver) session.advance(reader.frames.text(), answerTokensOf(record, reply), record.inputTokens);
     else if (session.origin !== 'spare') this.#liveMain--;
-    const delayMs = session.turn === 0 ? 0 : (session.next.delayMs ?? this.job.load.thinkTimeSeconds * 1000);
+    const delayMs = session.turn === 0 ? 0 : (session.next.delayMs ?? this.#thinkMs(session));
     this.warmUp?.noteEnd(session, isOver, endMs - flight.startMs + delayMs);
     this.#checkProgress();
     if (this.isDispatching) onEnd({ record, endMs, isOver, delayMs, retryAfterMs: reply.failure?.retryAfterMs });

@@ -6,6 +6,7 @@ import type { LoadPlan } from '../plan/plan.js';
 import type { Shard } from '../shard.js';
 import type { Pacing } from '../workloads/workload.js';
 import type { Schedule } from './phases.js';
+import type { Session } from './session.js';
 
 /** All that a thread needs to send its share of the load, as plain data. `pacing` and `load` are the unsplit run's. */
 export interface ShardJob {
@@ -30,11 +31,28 @@ export interface ShardJob {
 
 /** A request as it was sent. `body` is its JSON. */
 export interface SentPrompt {
+  conversation: number;
   sessionId: string;
   turn: number;
+  turns: number;
   phase: Phase;
+  maxTokens: number;
   body: string;
 }
+
+export const sentPromptOf = (
+  { index, id, turn, conversation, next }: Session,
+  phase: Phase,
+  body: Buffer,
+): SentPrompt => ({
+  conversation: index,
+  sessionId: id,
+  turn,
+  turns: conversation.turns.length,
+  phase,
+  maxTokens: next.maxTokens,
+  body: body.toString(),
+});
 
 /** Where a shard's news goes. */
 export interface Sink {
