@@ -1,3 +1,11 @@
+export {
+  type ComparedPoint,
+  type CompareOptions,
+  type Comparison,
+  type ComparisonRow,
+  compare,
+} from './compare/compare.js';
+export type { FigureName } from './figures.js';
 export type { GpustackDeployment } from './gpustack/deployment.js';
 export type { GpustackOptions, GpustackProgress } from './gpustack/options.js';
 export type { GpustackPlan } from './gpustack/plan.js';
@@ -5,5 +13,8 @@ export type { GpustackFigures, GpustackJobParameters, GpustackResult } from './g
 export { type GpustackExperiment, planGpustack, runGpustack } from './gpustack/run.js';
 export type { Experiment, Job, JobProgress, JobRecord, NextJob, RunJobsOptions } from './jobs.js';
 export { ExperimentFileError, FatalJobError, readExperiment, runJobs } from './jobs.js';
+export { type Probe, readSearch, type Search } from './search/results.js';
 export type { SpecJobResult, SpecSweepExperiment, SpecSweepRow } from './spec-sweep/results.js';
 export { aggregateSpecSweep } from './spec-sweep/results.js';
+export type { Estimate } from './statistics.js';
+export { readSweep, type Sweep, type SweepCurve, type SweepPoint } from './sweep/results.js';

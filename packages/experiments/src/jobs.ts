@@ -1,7 +1,9 @@
-import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
+import { messageOf, PlanError, replaceFile, TurnpaceError, toJsonFile } from '../../core/src/index.js';
 
 const FORMAT_VERSION = 1;
 const FILE_NAME = 'experiment.json';
@@ -61,12 +63,12 @@ export interface RunJobsOptions<Result> {
 }
 
 /** Thrown by a job when the jobs after it must not start. */
-export class FatalJobError extends Error {
+export class FatalJobError extends TurnpaceError {
   override name = 'FatalJobError';
 }
 
 /** The output folder cannot be used as asked, or holds no readable experiment. */
-export class ExperimentFileError extends Error {
+export class ExperimentFileError extends PlanError {
   override name = 'ExperimentFileError';
 }
 
@@ -114,7 +116,7 @@ async function runJob<Result>(job: Job<Result>, signal: AbortSignal | undefined)
   } catch (error) {
     if (error instanceof FatalJobError) outcome = { status: 'failed', error: error.message, fatal: true };
     else if (signal?.aborted) outcome = { status: 'interrupted' };
-    else outcome = { status: 'failed', error: error instanceof Error ? error.message : String(error) };
+    else outcome = { status: 'failed', error: messageOf(error) };
   }
   const durationSeconds = (performance.now() - startMs) / 1000;
   return { id: job.id, ...(job.parameters && { parameters: job.parameters }), startedAt, durationSeconds, ...outcome };
@@ -126,7 +128,8 @@ async function openExperiment<Result>(options: RunJobsOptions<Result>): Promise<
   const settings: Record<string, unknown> = JSON.parse(JSON.stringify(options.settings));
   const fresh: Experiment<Result> = { formatVersion: FORMAT_VERSION, kind, settings, status: 'running', jobs: [] };
   if (outputDir === undefined) {
-    if (resume) throw new ExperimentFileError('To resume, give the output folder of the earlier experiment.');
+    if (resume)
+      throw new ExperimentFileError('To resume, give the output folder of the earlier experiment as `outputDir`.');
     return fresh;
   }
   if (!resume) {
@@ -146,25 +149,26 @@ async function openExperiment<Result>(options: RunJobsOptions<Result>): Promise<
   return { ...saved, status: 'running' };
 }
 
-function changedPaths(before: unknown, after: unknown, path: string[] = []): string[] {
+/** The paths, such as `load.concurrency`, at which two JSON values differ. */
+export function changedPaths(before: unknown, after: unknown, path: string[] = []): string[] {
   if (isDeepStrictEqual(before, after)) return [];
   if (!isObject(before) || !isObject(after)) return [path.join('.')];
   return Object.keys({ ...before, ...after }).flatMap((key) => changedPaths(before[key], after[key], [...path, key]));
 }
 
-function isObject(value: unknown): value is Record<string, unknown> {
+export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 async function claimFolder(outputDir: string, experiment: Experiment): Promise<void> {
   try {
     await mkdir(outputDir, { recursive: true });
-    await writeFile(join(outputDir, FILE_NAME), serialize(experiment), { flag: 'wx' });
+    await writeFile(join(outputDir, FILE_NAME), toJsonFile(experiment), { flag: 'wx' });
   } catch (cause) {
     const { code, syscall, message } = cause as NodeJS.ErrnoException;
     throw new ExperimentFileError(
       code === 'EEXIST' && syscall === 'open'
-        ? `${outputDir} already holds an experiment. Resume it, or use a new folder.`
+        ? `${outputDir} already holds an experiment. Go on with it through \`resume\`, or use a new folder.`
         : `Cannot write to ${outputDir}: ${message}`,
       { cause },
     );
@@ -172,14 +176,7 @@ async function claimFolder(outputDir: string, experiment: Experiment): Promise<v
 }
 
 async function save(outputDir: string | undefined, experiment: Experiment): Promise<void> {
-  if (outputDir === undefined) return;
-  const path = join(outputDir, FILE_NAME);
-  await writeFile(`${path}.tmp`, serialize(experiment), { flush: true });
-  await rename(`${path}.tmp`, path);
-}
-
-function serialize(experiment: Experiment): string {
-  return `${JSON.stringify(experiment, null, 2)}\n`;
+  if (outputDir !== undefined) await replaceFile(join(outputDir, FILE_NAME), toJsonFile(experiment));
 }
 
 const experimentSchema = z.looseObject({
@@ -189,14 +186,20 @@ const experimentSchema = z.looseObject({
   jobs: z.array(z.looseObject({ id: z.string(), status: z.enum(['finished', 'failed', 'interrupted']) })),
 });
 
+/** The `experiment.json` that a path means. A folder's own name may end in `.json`. */
+export const experimentFileOf = (folderOrFile: string): string =>
+  folderOrFile.endsWith('.json') && !existsSync(join(folderOrFile, FILE_NAME))
+    ? folderOrFile
+    : join(folderOrFile, FILE_NAME);
+
 /** Reads an output folder's `experiment.json`, or that file itself. The caller checks `kind` before trusting results. */
 export async function readExperiment<Result = unknown>(folderOrFile: string): Promise<Experiment<Result>> {
-  const path = folderOrFile.endsWith('.json') ? folderOrFile : join(folderOrFile, FILE_NAME);
+  const path = experimentFileOf(folderOrFile);
   let content: unknown;
   try {
     content = JSON.parse(new TextDecoder().decode(await readFile(path)));
   } catch (cause) {
-    throw new ExperimentFileError(`Cannot read the experiment in ${path}: ${(cause as Error).message}`, { cause });
+    throw new ExperimentFileError(`Cannot read the experiment in ${path}: ${messageOf(cause)}`, { cause });
   }
   if (isObject(content) && Number(content.formatVersion) > FORMAT_VERSION) {
     throw new ExperimentFileError(
@@ -206,4 +209,11 @@ export async function readExperiment<Result = unknown>(folderOrFile: string): Pr
   const { error } = experimentSchema.safeParse(content);
   if (error) throw new ExperimentFileError(`${path} is not an experiment file:\n${z.prettifyError(error)}`);
   return content as Experiment<Result>;
+}
+
+/** Reads an experiment that must be of one kind. */
+export async function readExperimentOfKind<Result>(kind: string, folderOrFile: string): Promise<Experiment<Result>> {
+  const experiment = await readExperiment<Result>(folderOrFile);
+  if (experiment.kind === kind) return experiment;
+  throw new ExperimentFileError(`${folderOrFile} holds a "${experiment.kind}" experiment, not a ${kind}.`);
 }
