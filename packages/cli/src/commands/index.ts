@@ -1,5 +1,6 @@
 import type { Command } from '../command.js';
 import { direct } from './direct.js';
+import { gpustack } from './gpustack.js';
 import { simulate } from './simulate.js';
 import { smoke } from './smoke.js';
 import { summarize } from './summarize.js';
@@ -11,5 +12,6 @@ export const COMMANDS: Command[] = [
 
   summarize,
 
+  gpustack,
   simulate,
 ];

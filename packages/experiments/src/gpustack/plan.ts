@@ -104,7 +104,18 @@ function benchmarksOf(
       `The profile "${profile.name}" leaves the loads to GPUStack. With \`engine\` turnpace, give \`requestRates\`.`,
     );
   }
-  return [...new Set(requestRates ?? [profile.request_rate ?? DEFAULT_RATE])].map((rate) => {
+  const rates = [...new Set(requestRates ?? [profile.request_rate ?? DEFAULT_RATE])];
+  if (
+    engine === 'gpustack' &&
+    rates.length > 1 &&
+    profile.dataset_name === 'Random' &&
+    profile.dataset_seed !== undefined
+  ) {
+    warnings.push(
+      `The profile "${profile.name}" fixes dataset_seed, so each rate repeats the prompts of the one before and may hit the prefix cache. Remove the seed (GPUStack 2.3 then draws one), or turn the cache off.`,
+    );
+  }
+  return rates.map((rate) => {
     const load = choosesPoints && !requestRates ? null : rate;
     const loadType = profile.load_type === 'concurrency' ? 'concurrency' : 'rate';
     return {

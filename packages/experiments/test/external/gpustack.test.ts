@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { startSimulator } from '../../../simulator/src/index.js';
 import { runGpustack } from '../../src/index.js';
-import { clientOf, testContract, uniqueName } from '../gpustack/contract.js';
+import { clientOf, eventually, testContract, uniqueName } from '../gpustack/contract.js';
 import { METRICS } from '../gpustack/fake-store.js';
 import { RANDOM, RUN, statuses, writeFiles } from '../gpustack/setup.js';
 
@@ -31,6 +31,14 @@ describe.skipIf(!url)('a real GPUStack server', () => {
     });
     expect(worker).toHaveProperty('id');
     server.workerId = worker.id;
+    // The server deletes the instances of a worker that it does not hear from.
+    const beat = () => clientOf(url, `Bearer ${worker.token}`)('POST', '/v2/worker-heartbeat');
+    await eventually(async () => {
+      await beat();
+      expect((await call('GET', `/v2/workers/${worker.id}`)).heartbeat_time).toBeTruthy();
+    });
+    const timer = setInterval(beat, 10_000);
+    return () => clearInterval(timer);
   });
   afterAll(() => simulator.close());
 

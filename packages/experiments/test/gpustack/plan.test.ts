@@ -128,6 +128,12 @@ test('warns of the profile fields that no server has, and of a benchmark without
   expect(warnings.join('\n')).toMatch(/max_concurrency.*\n.*dataset_shared_prefix_tokens.*\n.*neither total_requests/);
 });
 
+test('warns when a fixed seed would feed each rate from the cache of the one before', async () => {
+  expect((await planOf({}, { testCases: ['Throughput'] })).warnings).toEqual([]);
+  const { warnings } = await planOf({}, { testCases: ['Latency', 'Throughput'], requestRates: [1, 2] });
+  expect(warnings).toEqual([expect.stringContaining('"Throughput" fixes dataset_seed')]);
+});
+
 const run = (more) => ({ config: { runs: [{ ...RUN, ...more }] } });
 const profile = (more) => ({ profiles: [{ name: 'Latency', ...RANDOM, ...more }] });
 
