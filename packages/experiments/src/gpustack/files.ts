@@ -155,6 +155,15 @@ const profileSchema = z
 
 export type Profile = z.output<typeof profileSchema>;
 
+/** The server takes "100" for a number, and YAML 1.1 takes 32_000 for one, so profiles in use have both. */
+function withNumbers(profile: Mapping): Mapping {
+  const read = ([key, value]: [string, unknown]): [string, unknown] => {
+    const isNumber = key !== 'name' && typeof value === 'string' && /^-?\d[\d_]*(\.\d+)?$/.test(value);
+    return [key, isNumber ? Number(value.replaceAll('_', '')) : value];
+  };
+  return Object.fromEntries(Object.entries(profile).map(read));
+}
+
 /** Resolves with a function that finds a profile by its exact name. Profiles that nobody asks for go unchecked. */
 export async function readProfiles(path: string): Promise<(wanted: string) => Profile> {
   const fileSchema = z.object({ profiles: z.array(z.looseObject({ name })) });
@@ -162,7 +171,7 @@ export async function readProfiles(path: string): Promise<(wanted: string) => Pr
   const byName = new Map(profiles.map((profile) => [profile.name, profile]));
   return (wanted) => {
     const profile = byName.get(wanted);
-    if (profile) return checkIn(`${path}, profile "${wanted}"`, profileSchema, profile);
+    if (profile) return checkIn(`${path}, profile "${wanted}"`, profileSchema, withNumbers(profile));
     throw new PlanError(`${path} has no profile "${wanted}". It has: ${[...byName.keys()].join(', ') || 'none'}.`);
   };
 }

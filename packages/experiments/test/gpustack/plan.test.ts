@@ -134,6 +134,12 @@ test('warns when a fixed seed would feed each rate from the cache of the one bef
   expect(warnings).toEqual([expect.stringContaining('"Throughput" fixes dataset_seed')]);
 });
 
+test("a profile's numbers may be quoted or grouped, as GPUStack's own tools allow", async () => {
+  const profiles = 'profiles: [{ name: Latency, dataset_name: ShareGPT, request_rate: "-1", total_requests: 1_000 }]';
+  const { runs } = await planOf({ profiles });
+  expect(runs[0].benchmarks[0].request).toMatchObject({ request_rate: -1, total_requests: 1000 });
+});
+
 const run = (more) => ({ config: { runs: [{ ...RUN, ...more }] } });
 const profile = (more) => ({ profiles: [{ name: 'Latency', ...RANDOM, ...more }] });
 
