@@ -247,7 +247,7 @@ describe('running again', () => {
     leftover.state = 'queued';
     fake.finishBenchmark = (benchmark) =>
       benchmark === leftover || Object.assign(benchmark, METRICS, { state: 'completed' });
-    await expect(run()).rejects.toThrow('Resume it');
+    await expect(run()).rejects.toThrow('already holds an experiment');
     expect((await run({ resume: true, timing: { watchSeconds: 0.02 } })).outcome).toBe('passed');
     expect(leftover.state).toBe('stopped');
     expectNothingLeft(fake);
