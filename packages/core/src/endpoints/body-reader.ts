@@ -31,6 +31,8 @@ export class BodyReader {
   #document = '';
   #isDocument = false;
   #endsInCr = false;
+  /** The first line that is not SSE, which is how a gateway's plain-text error looks. */
+  #strayLine = '';
 
   constructor(reply: Reply, dialect: Dialect, keepsText: boolean) {
     this.frames =
@@ -42,7 +44,7 @@ export class BodyReader {
 
   feed(bytes: string): void {
     this.#bytes += bytes.length;
-    if (this.#reply.isDone || this.#reply.failure) return;
+    if (this.#reply.isDone || this.#reply.failure || bytes === '') return;
     if (this.#bytes > this.#maxBytes) {
       this.#reply.fail('reply-too-large', `the reply passed the limit of ${Math.round(this.#maxBytes / MIB)} MiB`);
     } else if (this.#events) this.#feedEvents(this.#events, bytes);
@@ -55,7 +57,13 @@ export class BodyReader {
     if (reply.isDone || reply.failure) return;
     if (this.#isDocument) this.#readDocument(this.#document.replace(/^\xef\xbb\xbf/, ''));
     else this.#flushLastEvent();
-    if (reply.finishMs === null) reply.fail('truncated', 'the stream ended with no finish reason and no [DONE]');
+    if (reply.finishMs === null) reply.fail('truncated', this.#describeCut());
+  }
+
+  #describeCut(): string {
+    if (this.#bytes === 0) return 'the body is empty';
+    const cut = 'the stream ended with no finish reason and no [DONE]';
+    return this.#strayLine ? `${cut}, and had a line that is no frame: ${decodeBytes(this.#strayLine)}` : cut;
   }
 
   #feedStart(bytes: string): void {
@@ -71,10 +79,11 @@ export class BodyReader {
     this.#events = createParser({
       maxBufferSize: MAX_FRAME_BYTES,
       onEvent: ({ event, data }) => this.#readEvent(event, data),
-      onError: ({ type, field, value = '' }) => {
+      onError: ({ type, field, value = '', line = '' }) => {
         if (type === 'max-buffer-size-exceeded')
           this.#reply.fail('frame-too-large', 'a frame passed the limit of 16 MiB');
         else if (field === 'error') this.#failWithError(value);
+        else this.#strayLine ||= line;
       },
     });
     this.#feedEvents(this.#events, this.#document);
@@ -115,6 +124,9 @@ export class BodyReader {
       reply.fail('html-body', `the answer is an HTML page, not the API: ${decodeBytes(body)}`);
     } else if (!this.#isStreamWanted) {
       this.frames.readWhole(body);
+      if (reply.frames === 0 && reply.finishMs === null) {
+        reply.fail('no-output', `the answer holds no reply: ${decodeBytes(body)}`);
+      }
       reply.finishMs = reply.nowMs;
     } else if (parseFrame(body, reply)) {
       reply.fail('not-streamed', `the answer is plain JSON, not an event stream: ${decodeBytes(body)}`);

@@ -23,6 +23,8 @@ const MAX_DISCOVERY_MS = 30_000;
 
 function adviceFor({ reason, message }: Failure, target: Target): string {
   if (reason === 'http-401' || reason === 'http-403') return target.keyAdvice;
+  if (reason === 'http-407' || reason === 'proxy-refused') return 'Check HTTP_PROXY and HTTPS_PROXY, or set NO_PROXY.';
+  if (reason.startsWith('client-')) return 'Close other connections, or raise the limit.';
   if (reason === 'redirect') return 'Give the final address as `endpoint.baseUrl`.';
   if (reason === 'not-streamed') return 'Let the server and any gateway stream, or turn `endpoint.stream` off.';
   if (reason === 'timeout') return 'Check that the server is ready, or raise `endpoint.timeoutSeconds`.';

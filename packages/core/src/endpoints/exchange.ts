@@ -80,7 +80,7 @@ export class Exchange implements Dispatcher.DispatchHandler, ReadListener {
   checkTime(nowMs: number): void {
     const reply = this.#reply;
     const isSettled = this.#hasEnded || reply.finishMs !== null;
-    if (isSettled ? nowMs - reply.nowMs < LINGER_MS : nowMs - this.#startMs < this.#wire.timeoutMs) return;
+    if (isSettled ? nowMs - (reply.finishMs ?? 0) < LINGER_MS : nowMs - this.#startMs < this.#wire.timeoutMs) return;
     if (!isSettled && !this.#refusal)
       reply.fail('timeout', `no complete reply within ${this.#wire.timeoutMs / 1000} s`);
     this.#letGo(false);

@@ -1,3 +1,4 @@
+import { isIPv4 } from 'node:net';
 import { messageOf } from '../errors.js';
 
 export interface Failure {
@@ -25,19 +26,31 @@ const REASON_BY_CODE: [RegExp, string, string][] = [
 ];
 
 export function networkFailure(error: unknown): Failure {
-  // A name with several addresses fails with one error for each.
-  const first = error instanceof AggregateError ? error.errors[0] : error;
-  const code = String(first?.code ?? first?.name);
+  // A name with several addresses fails with one error for each. That of IPv6 often says only that the host has none.
+  const causes = error instanceof AggregateError ? error.errors : [error];
+  const cause = causes.find((each) => isIPv4(each?.address ?? '')) ?? causes[0];
+  // Under `Connection: close`, undici reports a body that breaks off as a parser error.
+  const code = /Invalid EOF state/.test(messageOf(cause)) ? 'UND_ERR_SOCKET' : String(cause?.code ?? cause?.name);
   const [, reason = 'network', meaning = 'network error'] = REASON_BY_CODE.find(([codes]) => codes.test(code)) ?? [];
-  return { reason, message: `${meaning} (${messageOf(first).trim()})` };
+  return { reason, message: `${meaning} (${messageOf(cause).trim()})` };
 }
 
 /** The message in an error value, in any of the shapes that servers use. */
 export function errorMessageIn(value: unknown): string {
+  try {
+    return nestedMessage(value);
+  } catch {
+    return 'an error that is nested too deeply to read';
+  }
+}
+
+function nestedMessage(value: unknown): string {
   if (typeof value === 'string') return value;
-  const { error, message, detail } = (value ?? {}) as Record<string, unknown>;
-  const inner = error ?? message ?? detail;
-  return inner ? errorMessageIn(inner) : JSON.stringify(value);
+  const { error, message, detail, param } = (value ?? {}) as Record<string, unknown>;
+  // Beside a message, `error` is often only the name of the status.
+  const parts = [error, message, detail].filter((part) => part && part !== true).map(nestedMessage);
+  const text = [...new Set(parts)].join(': ') || JSON.stringify(value);
+  return typeof param === 'string' && !text.includes(param) ? `${text} (${param})` : text;
 }
 
 export function parseJson(text: string): unknown {
@@ -55,7 +68,7 @@ function retryAfterMsIn(headers: Headers): number | undefined {
     Number(retryAfter) * 1000,
     Date.parse(retryAfter) - Date.now(),
   ];
-  return candidatesMs.find((waitMs) => waitMs >= 0);
+  return candidatesMs.find((waitMs) => waitMs >= 0 && Number.isFinite(waitMs));
 }
 
 export function statusFailure(status: number, headers: Headers, body: string): Failure {

@@ -26,8 +26,9 @@ export const textIn = (value: unknown): string => (typeof value === 'string' ? v
 export function parseFrame<Frame>(bytes: string, reply: Reply): Frame | undefined {
   const text = decodeBytes(bytes);
   const frame = parseJson(text) as { error?: unknown; object?: unknown } | null | undefined;
-  if (typeof frame !== 'object' || frame === null) reply.fail('bad-frame', `a frame is not a JSON object: ${text}`);
-  else if (frame.error || frame.object === 'error') reply.fail('error-frame', errorMessageIn(frame));
+  if (typeof frame !== 'object' || frame === null || Array.isArray(frame)) {
+    reply.fail('bad-frame', `a frame is not a JSON object: ${text}`);
+  } else if (frame.error || frame.object === 'error') reply.fail('error-frame', errorMessageIn(frame));
   else return frame as Frame;
   return undefined;
 }

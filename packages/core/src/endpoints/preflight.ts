@@ -57,7 +57,7 @@ export function assumedSetup(target: Target, facts?: ServerFacts): Setup {
   const model = facts?.model ?? target.saved.model;
   return {
     model,
-    request: defaultFields(target.saved, model),
+    request: defaultFields({ ...target.saved, extraBody: target.extraBody }, model),
     dialect: { api, stream, generateMode: facts?.generateMode },
     adaptations: [],
     contextTokens: facts?.contextTokens ?? null,

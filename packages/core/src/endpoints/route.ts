@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs';
 import type { OnReadOpts, Socket } from 'node:net';
 import { unescape as percentDecode } from 'node:querystring';
 import tls from 'node:tls';
-import { getProxyForUrl } from 'proxy-from-env';
 import type { buildConnector as Connect } from 'undici';
 import { messageOf, PlanError } from '../errors.js';
+import { proxyFor } from './proxy-settings.js';
 import { buildConnector, Client, tunnel } from './undici.js';
 
 export interface TlsOptions {
@@ -25,6 +25,8 @@ export interface Route {
 }
 
 const CONNECT_TIMEOUT_MS = 30_000;
+/** Node gives up on an address after 250 ms, before a busy server's dropped SYN has been sent again. */
+const NEXT_ADDRESS_MS = 1500;
 
 export const isLoopback = ({ hostname }: URL): boolean =>
   /^(127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|\[::ffff:7f[\da-f]{2}:[\da-f]+\]|(.+\.)?localhost\.?)$/.test(hostname);
@@ -51,7 +53,7 @@ export function routeTo(url: URL, { caFile, insecure = false }: TlsOptions): Rou
   const secrets: string[] = [];
   const headers = basicAuthorization(url, 'authorization', secrets);
   const route = { origin: url.origin, pathStart: '', headers, secrets, insecure, ca: caFile && readCa(caFile) };
-  const proxyText = isLoopback(url) ? '' : getProxyForUrl(url.origin);
+  const proxyText = isLoopback(url) ? '' : proxyFor(url);
   if (!proxyText) return route;
   if (!/^https?:/i.test(proxyText) || !URL.canParse(proxyText)) {
     throw new PlanError('The proxy in the environment is not an http or https URL. Fix it, or set NO_PROXY.');
@@ -72,7 +74,12 @@ export function socketOpener(route: Route, signal: AbortSignal, onread?: OnReadO
   const { origin, proxy, ca, insecure } = route;
   // One context for all sockets: building it from the root certificates takes tens of milliseconds.
   const secureContext = ca ? tls.createSecureContext({ ca: [...tls.rootCertificates, ca] }) : undefined;
-  const options = { secureContext, rejectUnauthorized: !insecure, timeout: CONNECT_TIMEOUT_MS };
+  const options = {
+    secureContext,
+    rejectUnauthorized: !insecure,
+    timeout: CONNECT_TIMEOUT_MS,
+    autoSelectFamilyAttemptTimeout: NEXT_ADDRESS_MS,
+  };
   const connector = buildConnector({ ...options, onread } as Connect.BuildOptions);
   const connecting = new Set<{ destroy(error: Error): unknown }>();
   signal.addEventListener('abort', () => {

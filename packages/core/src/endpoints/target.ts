@@ -12,6 +12,7 @@ export interface Target {
   /** The path below which the OpenAI routes lie. */
   openAiPrefix: string;
   headers: Record<string, string>;
+  extraBody: EndpointPlan['extraBody'];
   secrets: string[];
   /** What to tell the user if the server wants a key. */
   keyAdvice: string;
@@ -19,7 +20,15 @@ export interface Target {
   saved: EndpointPlan;
 }
 
-const FRAMING_HEADERS = ['content-length', 'transfer-encoding', 'connection', 'keep-alive', 'upgrade', 'expect'];
+const FRAMING_HEADERS = [
+  'content-length',
+  'transfer-encoding',
+  'connection',
+  'keep-alive',
+  'upgrade',
+  'expect',
+  'accept-encoding',
+];
 const OWN_FIELDS = ['messages', 'prompt', 'text', 'stream', 'max_tokens', 'max_completion_tokens', 'max_new_tokens'];
 
 /** Reads a URL as people type it. The error leaves the text out, since it may hold a password. */
@@ -75,6 +84,7 @@ export function targetOf(endpoint: EndpointPlan): Target {
     query: url.search,
     openAiPrefix: isExplicit ? path.replace(openAiRoute, '') : `${pathPrefix}/v1`,
     headers,
+    extraBody: endpoint.extraBody,
     secrets: [...secrets, ...route.secrets, key ?? ''],
     keyAdvice: advice,
     saved,

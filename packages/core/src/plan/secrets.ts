@@ -3,6 +3,10 @@ import type { EndpointPlan } from './plan.js';
 
 const REDACTED = 'REDACTED';
 const MAX_MESSAGE_CHARACTERS = 500;
+/** Searching all of a 16 MiB frame would stall the load. */
+const MAX_SEARCHED_CHARACTERS = 32_768;
+/** This much of a secret is taken for the secret. */
+const TELLING_CHARACTERS = 12;
 const SECRET_NAME = /auth|key|token|secret|cookie|passw|credential|^sig$|signature|jwt|bearer/i;
 // Narrower than for headers: body fields such as `max_tokens` are not secrets.
 const SECRET_FIELD = /(api|access|auth|secret|private)[-_]?(key|token)|^(key|token|secret)$|passw|authoriz|credential/i;
@@ -14,27 +18,52 @@ const isSecret = (name: string, value: string): boolean => SECRET_NAME.test(name
 export const printable = (text: string): string =>
   text.replace(/[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]+/gu, ' ');
 
+/** Matches a character as it is, and as JSON, a URL or HTML may escape it. */
+function spellingsOf(character: string): string {
+  if (/[a-z\d]/i.test(character)) return character;
+  const units = character.split('').map((unit) => unit.charCodeAt(0).toString(16).padStart(4, '0'));
+  const spellings = [
+    `\\\\{0,3}${units.map((unit) => `\\u${unit}`).join('')}`,
+    units.map((unit) => `\\\\{1,2}u${unit}`).join(''),
+    Buffer.from(character).toString('hex').replace(/../g, '%$&'),
+    '&#?\\w{2,7};',
+  ];
+  return `(?:${spellings.join('|')}${character === ' ' ? '|\\+' : ''})`;
+}
+
+function patternOf(secret: string): string {
+  const characters = [...secret].map(spellingsOf);
+  const whole = characters.join('');
+  // A placeholder key such as "x" must not eat the letters of every word.
+  if (characters.length < 6) return `(?<![a-z\\d])${whole}(?![a-z\\d])`;
+  if (characters.length <= TELLING_CHARACTERS) return whole;
+  // Servers shorten what they quote.
+  const [start, end] = [characters.slice(0, TELLING_CHARACTERS), characters.slice(-TELLING_CHARACTERS)];
+  return `${whole}|${start.join('')}[\\w+/=-]*|${end.join('')}`;
+}
+
+/** A function that takes the secrets out of a text, also where they are escaped or cut short. */
+function redactorFor(secrets: readonly string[]): (text: string) => string {
+  const longestFirst = [...new Set(secrets)].filter(Boolean).sort((a, b) => b.length - a.length);
+  if (longestFirst.length === 0) return (text) => text;
+  const pattern = new RegExp(longestFirst.map(patternOf).join('|'), 'gi');
+  return (text) => text.replace(pattern, REDACTED);
+}
+
 /** A function that makes a server's words safe to print and save: no secret, no control character, bounded length. */
 export function scrubberFor(secrets: readonly string[]): (text: string) => string {
-  const spellings = secrets
-    .filter(Boolean)
-    .flatMap((secret) => {
-      const inJson = JSON.stringify(secret).slice(1, -1);
-      return [secret, encodeURIComponent(secret), inJson, inJson.replaceAll('/', '\\/')];
-    })
-    .sort((a, b) => b.length - a.length)
-    .map((spelling) => {
-      const literal = spelling.replace(/\W/g, '\\$&');
-      // A placeholder key such as "x" must not eat the letters of every word.
-      return spelling.length < 6 ? `(?<![a-z\\d])${literal}(?![a-z\\d])` : literal;
-    });
-  const pattern = spellings.length > 0 ? new RegExp(spellings.join('|'), 'gi') : undefined;
-  // Cut last, or the start of a secret could survive at the cut.
+  const redact = redactorFor(secrets);
   return (text) =>
-    printable(pattern ? text.replace(pattern, REDACTED) : text)
+    printable(redact(text.slice(0, MAX_SEARCHED_CHARACTERS)))
       .trim()
       .slice(0, MAX_MESSAGE_CHARACTERS);
 }
+
+/** A value as JSON, with `hide` applied to the fields whose names say that they are secret. */
+export const withoutSecretFields = (body: unknown, hide: (secret: string) => string = () => REDACTED): string =>
+  JSON.stringify(body, (name, value: unknown) =>
+    typeof value === 'string' && SECRET_FIELD.test(name) ? hide(value) : value,
+  );
 
 /** Splits an endpoint into what may be saved and the secrets that may not. */
 export function separateSecrets(endpoint: EndpointPlan, url: URL): { saved: EndpointPlan; secrets: string[] } {
@@ -54,9 +83,7 @@ export function separateSecrets(endpoint: EndpointPlan, url: URL): { saved: Endp
     name,
     isSecret(name, value) ? hide(value) : value,
   ]);
-  const extraBody = JSON.stringify(endpoint.extraBody, (name, value: unknown) =>
-    typeof value === 'string' && SECRET_FIELD.test(name) ? hide(value) : value,
-  );
+  const extraBody = withoutSecretFields(endpoint.extraBody, hide);
   const { apiKey: _apiKey, ...rest } = endpoint;
   const baseUrl = savedUrl.href.replace(/\/$/, '');
   return {

@@ -131,7 +131,9 @@ function promptLogger(run: PreparedRun, writer: WordWriter, origin: 'main' | 'pr
   const tools: SessionTools = { makePrompt, setup, count: undefined };
   return (conversation: Conversation, position: number, turn: number): unknown => {
     const session = new Session(conversation, unsplitIndex(position, run.shard), origin, turn, tools);
-    return onPrompt(sentPromptOf(session, origin === 'main' ? 'measured' : 'warm-up', session.request().body));
+    return onPrompt(
+      sentPromptOf(session, origin === 'main' ? 'measured' : 'warm-up', session.request().body, run.target),
+    );
   };
 }
 

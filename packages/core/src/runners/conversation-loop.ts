@@ -135,7 +135,7 @@ export class ConversationLoop {
       tally.sent++;
       tally.peakInFlight = Math.max(tally.peakInFlight, this.#flights.size);
       this.warmUp?.noteStart(session, startMs);
-      if (job.logsPrompts) sink.onPrompt(sentPromptOf(session, phase, planned.body));
+      if (job.logsPrompts) sink.onPrompt(sentPromptOf(session, phase, planned.body, job.target));
       if (phase !== 'measured') return;
       tally.sentMeasured++;
       this.#measuredInFlight++;

@@ -1,8 +1,10 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Setup } from '../endpoints/preflight.js';
 import type { Target } from '../endpoints/target.js';
 import type { Phase, TurnRecord } from '../metrics/record.js';
 import type { Tick } from '../metrics/tick.js';
 import type { LoadPlan } from '../plan/plan.js';
+import { withoutSecretFields } from '../plan/secrets.js';
 import type { Shard } from '../shard.js';
 import type { Pacing } from '../workloads/workload.js';
 import type { Schedule } from './phases.js';
@@ -29,7 +31,7 @@ export interface ShardJob {
   logsPrompts: boolean;
 }
 
-/** A request as it was sent. `body` is its JSON. */
+/** A request as it was sent. `body` is its JSON, less any secret field. */
 export interface SentPrompt {
   conversation: number;
   sessionId: string;
@@ -44,6 +46,7 @@ export const sentPromptOf = (
   { index, id, turn, conversation, next }: Session,
   phase: Phase,
   body: Buffer,
+  { extraBody, saved }: Target,
 ): SentPrompt => ({
   conversation: index,
   sessionId: id,
@@ -51,7 +54,7 @@ export const sentPromptOf = (
   turns: conversation.turns.length,
   phase,
   maxTokens: next.maxTokens,
-  body: body.toString(),
+  body: isDeepStrictEqual(extraBody, saved.extraBody) ? `${body}` : withoutSecretFields(JSON.parse(`${body}`)),
 });
 
 /** Where a shard's news goes. */

@@ -38,15 +38,18 @@ describe.each(APIS)('%s', (api) => {
     expect(codes).toContain('short-replies');
   });
 
-  test.each([false, true])('text sent a byte at a time reaches history whole (incremental: %s)', async (incremental) => {
-    const faults = [{ kind: 'byte-at-a-time' as const }, { kind: 'large-frame' as const }];
-    const { summary, received } = await socketRun(
-      { endpoint, workload: conversationOf('one', 'two'), load: oneConversation },
-      { replyText: '你好 🙂 a b', stopAfterTokens: 4, incremental, faults },
-    );
-    expect(summary.requests).toMatchObject({ succeeded: 2, failed: 0 });
-    expect(promptOf(received[1])).toBe(api === 'chat' ? 'one|你好 🙂 a b|two' : 'one你好 🙂 a b\ntwo');
-  });
+  test.each([false, true])(
+    'text sent a byte at a time reaches history whole (incremental: %s)',
+    async (incremental) => {
+      const faults = [{ kind: 'byte-at-a-time' as const }, { kind: 'large-frame' as const }];
+      const { summary, received } = await socketRun(
+        { endpoint, workload: conversationOf('one', 'two'), load: oneConversation },
+        { replyText: '你好 🙂 a b', stopAfterTokens: 4, incremental, faults },
+      );
+      expect(summary.requests).toMatchObject({ succeeded: 2, failed: 0 });
+      expect(promptOf(received[1])).toBe(api === 'chat' ? 'one|你好 🙂 a b|two' : 'one你好 🙂 a b\ntwo');
+    },
+  );
 
   test('a reply that is not streamed has only an E2E time', async () => {
     const { summary } = await socketRun({ endpoint: { api, stream: false }, workload, load });

@@ -3,7 +3,17 @@ import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { networkFailure } from '../../src/endpoints/failures.js';
-import { type Answer, conversationOf, DONE, delta, finish, handWritten, listening, runOn, SOUND_REPLY } from './support.js';
+import {
+  type Answer,
+  conversationOf,
+  DONE,
+  delta,
+  finish,
+  handWritten,
+  listening,
+  runOn,
+  SOUND_REPLY,
+} from './support.js';
 
 const TOKEN = delta({ content: 'a' });
 const chunk = (text: string) => `${text.length.toString(16)}\r\n${text}\r\n`;
@@ -22,18 +32,43 @@ const pingForever =
 
 test.each([
   ['a close in mid-chunk', raw(`${OK}${CHUNKED}${chunk(TOKEN)}40\r\ndata`), 'connection-closed', /closed/],
-  ['the same with Connection: close', raw(`${OK}connection: close\r\n${CHUNKED}${chunk(TOKEN)}`), 'connection-closed', /closed/],
+  [
+    'the same with Connection: close',
+    raw(`${OK}connection: close\r\n${CHUNKED}${chunk(TOKEN)}`),
+    'connection-closed',
+    /closed/,
+  ],
   ['a body under its length', raw(`${OK}content-length: 999\r\n\r\n${TOKEN}`), 'connection-closed', /closed/],
   ['an unframed body that just stops', raw(`HTTP/1.0 200 OK\r\n\r\n${TOKEN}`), 'truncated', /no finish reason/],
   ['another protocol', raw('SSH-2.0-server\r\n'), 'bad-http', /HTTP\/1.1/],
   ['a bad chunk size', raw(`${OK}${CHUNKED}${chunk(TOKEN)}zz\r\n`), 'bad-http', /HTTP\/1.1/],
   ['endless headers', raw(`${OK}x: ${'y'.repeat(100_000)}\r\n\r\n`), 'bad-http', /Overflow/],
-  ['an error whose body breaks off', raw('HTTP/1.1 502 X\r\ncontent-length: 99\r\n\r\nupstream'), 'http-502', /upstream/],
+  [
+    'an error whose body breaks off',
+    raw('HTTP/1.1 502 X\r\ncontent-length: 99\r\n\r\nupstream'),
+    'http-502',
+    /upstream/,
+  ],
   ['plain text', (response) => response.end('no healthy upstream'), 'truncated', /no healthy upstream/],
   ['an empty body', (response) => response.end(), 'truncated', /empty/],
-  ['deeply nested JSON', (response) => response.writeHead(500).end('['.repeat(30_000) + ']'.repeat(30_000)), 'http-500', /HTTP 500/],
-  ['a cause beside a title', (response) => response.writeHead(400).end('{"error":"Bad Request","message":"too long"}'), 'http-400', /Bad Request: too long/],
-  ['a cause in param', (response) => response.writeHead(400).end('{"error":{"message":"Unsupported","param":"temperature"}}'), 'http-400', /Unsupported.*temperature/],
+  [
+    'deeply nested JSON',
+    (response) => response.writeHead(500).end('['.repeat(30_000) + ']'.repeat(30_000)),
+    'http-500',
+    /HTTP 500/,
+  ],
+  [
+    'a cause beside a title',
+    (response) => response.writeHead(400).end('{"error":"Bad Request","message":"too long"}'),
+    'http-400',
+    /Bad Request: too long/,
+  ],
+  [
+    'a cause in param',
+    (response) => response.writeHead(400).end('{"error":{"message":"Unsupported","param":"temperature"}}'),
+    'http-400',
+    /Unsupported.*temperature/,
+  ],
 ] as [string, Answer, string, RegExp][])('%s', async (_name, answer, reason, sample) => {
   const server = await handWritten(answer);
   const { summary } = await runOn(server.url);
