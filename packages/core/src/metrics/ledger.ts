@@ -59,7 +59,8 @@ export class Ledger {
     sloMet: new Series(),
     inputTokens: new Series(),
     outputTokens: new Series(),
-    inFlight: new Series(),
+    starts: new Series(),
+    ends: new Series(),
   };
   readonly client = {
     lag: new Distribution(),
@@ -70,6 +71,8 @@ export class Ledger {
     busyMs: 0,
   };
   readonly stopCauses = new Set<StopCause>();
+  /** How long each warm-up request that never ended had been in flight. */
+  readonly cancelledWarmUpMs: number[] = [];
   isUnsteady = false;
   readonly #slo: Slo | undefined;
   /** For each tick interval, the sum of the threads' peaks. */
@@ -94,6 +97,9 @@ export class Ledger {
     }
     this.#addArrivals(record, hasMetSlo);
     if (record.phase === 'measured') this.#addMeasured(record, hasMetSlo);
+    else if (record.phase === 'warm-up' && outcome.kind === 'unfinished') {
+      this.cancelledWarmUpMs.push(record.endMs - record.startMs);
+    }
   }
 
   /** A thread's ticks must come in order. */
@@ -147,8 +153,8 @@ export class Ledger {
   #addArrivals(record: TurnRecord, hasMetSlo: boolean): void {
     const { series } = this;
     const { endMs, firstOutputMs, lastOutputMs, frames } = record;
-    series.inFlight.add(record.startMs, 1);
-    series.inFlight.add(endMs, -1);
+    series.starts.add(record.startMs, 1);
+    series.ends.add(endMs, 1);
     if (record.outcome.kind === 'ok') {
       series.successes.add(endMs, 1);
       series.inputTokens.add(endMs, record.inputTokens ?? 0);

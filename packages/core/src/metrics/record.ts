@@ -87,6 +87,8 @@ export function latenciesOf(record: TurnRecord): Record<RequestMetric, number | 
 
 export type Slo = Partial<Record<Exclude<RequestMetric, 'firstChunk'>, number>>;
 
+const SUBTRACTION_ERROR_MS = 1e-6;
+
 /**
  * Whether a request met every limit. Where a latency is unknown, a bound above it is judged: the time to the
  * reply's end. A reply of one frame has no `tpot` to miss.
@@ -97,6 +99,6 @@ export function meetsSlo(record: TurnRecord, slo: Slo): boolean {
   return (Object.entries(slo) as [keyof Slo, number | undefined][]).every(([metric, limitMs]) => {
     const fromMs = metric === 'ttftFromDue' ? record.dueMs : (record.sentMs ?? record.startMs);
     const unknownMs = metric === 'tpot' ? 0 : record.endMs - fromMs;
-    return limitMs === undefined || (latencies[metric] ?? unknownMs) <= limitMs;
+    return limitMs === undefined || (latencies[metric] ?? unknownMs) <= limitMs + SUBTRACTION_ERROR_MS;
   });
 }

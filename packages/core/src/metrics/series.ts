@@ -20,7 +20,7 @@ export class Series {
     return this.#upTo(toMs) - this.#upTo(fromMs);
   }
 
-  /** Where amounts are rises and falls of a level: its mean between two times. */
+  /** The mean of the running total between two times. */
   meanLevel(fromMs: number, toMs: number): number {
     let area = 0;
     for (const [bin, sum] of this.#sums.entries()) {

@@ -39,18 +39,21 @@ function requestsOf({ all, counts, measured }: Ledger): Summary['requests'] {
 }
 
 function loadOf(ledger: Ledger, { pacing }: Manifest, window: Window | null): Summary['load'] {
-  const { all, spans, measured } = ledger;
+  const { all, spans, measured, series } = ledger;
   const started = all.succeeded + all.failed + all.unfinished;
   const onTimeShare =
     (spans.due.toMs - spans.due.fromMs + LATE_FINISH_ALLOWANCE_MS) / (spans.start.toMs - spans.due.fromMs);
   const isOpenLoop = pacing.kind !== 'closed' && started > 0;
+  const { fromMs, toMs } = spans.start;
+  const meanLevel = (amounts: Series): number => (window ? amounts.meanLevel(window.fromMs, window.toMs) : 0);
   return {
-    offeredRequestsPerSecond: ratio((started - 1) * 1000, spans.start.toMs - spans.start.fromMs),
+    // Unmeasured requests between the measured ones load the server too, and count in its throughput.
+    offeredRequestsPerSecond: ratio(series.starts.between(fromMs, toMs) * 1000, toMs - fromMs),
     deliveredShare: isOpenLoop ? Math.min(started / (started + measured.missedSlots), onTimeShare) : null,
     missedSlots: measured.missedSlots,
     idleSlots: measured.idleSlots,
     peakInFlight: ledger.peakInFlight(),
-    meanInFlight: window && ledger.series.inFlight.meanLevel(window.fromMs, window.toMs),
+    meanInFlight: window && Math.max(0, meanLevel(series.starts) - meanLevel(series.ends)),
   };
 }
 

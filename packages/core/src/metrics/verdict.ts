@@ -82,6 +82,12 @@ const steadyState: Rule = (_figures, { isUnsteady }) =>
       'Warm-up reached its limit before the opening requests had ended and the conversations had spread over their turns. Look for stuck requests, or set `load.warmUp` in seconds.',
   };
 
+const stuckRequests: Rule = ({ latencyMs: { e2e } }, { cancelledWarmUpMs }) => {
+  const count = e2e ? cancelledWarmUpMs.filter((agedMs) => agedMs > 2 * e2e.max).length : 0;
+  const message = `${count} request(s) from warm-up were still open at the end, after more than twice the slowest measured reply. They are in no latency figure. Lower \`endpoint.timeoutSeconds\` to count them as failed.`;
+  return count > 0 && { code: 'stuck-requests', message };
+};
+
 const backlog: Rule = ({
   pacing,
   load: { offeredRequestsPerSecond: offered },
@@ -151,8 +157,11 @@ const cacheHits: Rule = ({ cache: { expectedHitRate: expected, observedHitRate: 
   const rates = `The cache served ${percent(observed)} of input tokens where ${percent(expected)} was planned.`;
   const meanInput = tokens.meanInput ?? 1;
   if (observed > expected + HIT_RATE_TOLERANCE + (tokens.meanTemplate ?? 0) / meanInput) {
-    const message = `${rates} It may still hold an earlier run with \`seed\` ${plan.seed}, which flatters TTFT. Leave the seed out, or flush the cache.`;
-    return { code: 'cache-above-plan', message };
+    const cause =
+      plan.workload.kind === 'conversations'
+        ? 'If the conversations share their opening on purpose, give them cachedTokens. Otherwise flush the cache, which flatters TTFT.'
+        : `It may still hold an earlier run with \`seed\` ${plan.seed}, which flatters TTFT. Leave the seed out, or flush the cache.`;
+    return { code: 'cache-above-plan', message: `${rates} ${cause}` };
   }
   const message = `${rates} It may be off or too small, or turns may reach different replicas: route by X-Session-Id.`;
   return observed < expected - HIT_RATE_TOLERANCE - BLOCK_TOKENS / meanInput && { code: 'cache-below-plan', message };
@@ -212,6 +221,7 @@ const RULES = [
   earlyStop,
   backlog,
   steadyState,
+  stuckRequests,
   idleSlots,
   lumps,
   repeats,

@@ -57,7 +57,10 @@ const planSchema = z.strictObject({
   repeat: z.int().min(0).default(0),
   slo: z
     .strictObject({ ttft: limitMs, ttftFromDue: limitMs, firstAnswer: limitMs, tpot: limitMs, e2e: limitMs })
-    .refine((limits) => Object.keys(limits).length > 0, 'needs a limit on ttft, ttftFromDue, firstAnswer, tpot or e2e')
+    .refine(
+      (limits) => Object.values(limits).some(Boolean),
+      'needs a limit on ttft, ttftFromDue, firstAnswer, tpot or e2e',
+    )
     .optional(),
   sloAttainment: z.number().positive().max(1).default(0.99),
   maxErrorRate: share.default(0),

@@ -1,5 +1,7 @@
+import { z } from 'zod';
 import type { Phase, TurnRecord } from '../metrics/record.js';
 import type { Manifest } from '../metrics/summary-types.js';
+import { checkOptions } from '../plan/check.js';
 import type { SentPrompt } from '../runners/shard-job.js';
 
 /** A run's state, about twice a second. Counts cover all phases. */
@@ -31,7 +33,21 @@ export interface RunHooks {
   onProgress?(progress: Progress): void;
 }
 
+const abortSignal = z.instanceof(AbortSignal).optional();
+const callback = z.custom((value) => typeof value === 'function', 'expected a function').optional();
+const hooksSchema = z.object({
+  signal: abortSignal,
+  cancelSignal: abortSignal,
+  outputDir: z.string().min(1).optional(),
+  onReady: callback,
+  onRecord: callback,
+  onPrompt: callback,
+  onProgress: callback,
+});
+
 export function splitHooks<Options extends RunHooks>(options: Options): [RunHooks, Omit<Options, keyof RunHooks>] {
   const { signal, cancelSignal, outputDir, onReady, onRecord, onPrompt, onProgress, ...plan } = options;
-  return [{ signal, cancelSignal, outputDir, onReady, onRecord, onPrompt, onProgress }, plan];
+  const hooks = { signal, cancelSignal, outputDir, onReady, onRecord, onPrompt, onProgress };
+  checkOptions(hooksSchema, hooks);
+  return [hooks, plan];
 }

@@ -13,7 +13,9 @@ function plannedRequestsOf({ workload, pacing, plan, conversationLimit, shard }:
   return Number.isFinite(requests) ? Math.round(requests) : null;
 }
 
-function findingsBeforeLoad({ plan, target, workload }: PreparedRun, setup: Setup): Finding[] {
+function findingsBeforeLoad(run: PreparedRun, setup: Setup): Finding[] {
+  const { plan, target, workload, conversationLimit } = run;
+  const { concurrency = 0, warmUp } = plan.load;
   const { proxy } = target.route;
   const ratio = setup.serverTokensPerWord;
   const candidates: [code: string, isFound: unknown, message: string][] = [
@@ -22,6 +24,11 @@ function findingsBeforeLoad({ plan, target, workload }: PreparedRun, setup: Setu
       'proxy',
       proxy,
       `Requests went through the proxy ${proxy?.origin}, whose delay is in every figure. Set NO_PROXY to avoid it.`,
+    ],
+    [
+      'few-conversations',
+      warmUp !== 'auto' && conversationLimit < concurrency,
+      `There are only ${conversationLimit} conversations, so \`load.concurrency\` ${concurrency} was never reached. Send more, or use \`load.warmUp\` auto.`,
     ],
     ['insecure', plan.endpoint.insecure, 'TLS certificates were not checked (`endpoint.insecure`).'],
     ['adapted', setup.adaptations.length > 0, setup.adaptations.join(' ')],

@@ -69,9 +69,10 @@ export async function prepareRun(options: unknown, signal?: AbortSignal, { isDry
   const target = targetOf(given.endpoint);
   const metricsSource = given.serverMetrics ? metricsSourceOf(given.serverMetrics, target) : undefined;
   const tokenizer = await openTokenizer(given.tokenizer);
+  let workload: Workload | undefined;
   try {
     const drawKey = seedKeyOf(given, given.workload.kind);
-    const workload = await openWorkload(given.workload, {
+    workload = await openWorkload(given.workload, {
       load: given.load,
       seedKey: drawKey,
       tokenizer,
@@ -104,6 +105,7 @@ export async function prepareRun(options: unknown, signal?: AbortSignal, { isDry
     return run;
   } catch (error) {
     tokenizer.close();
+    workload?.close?.();
     throw error;
   }
 }

@@ -2,7 +2,7 @@ import { Ledger } from '../metrics/ledger.js';
 import type { TurnRecord } from '../metrics/record.js';
 import { summarize } from '../metrics/summary.js';
 import type { Finding, Manifest, Milestones, Summary } from '../metrics/summary-types.js';
-import type { Tick } from '../metrics/tick.js';
+import { TICK_MS, type Tick } from '../metrics/tick.js';
 import type { SentPrompt } from '../runners/shard-job.js';
 import type { RunWriter } from '../store/run-writer.js';
 import type { Progress, RunHooks } from './hooks.js';
@@ -20,6 +20,7 @@ export class Recorder {
   #hasBegun = false;
   #cpuAtStart = process.cpuUsage();
   #lagMs = 0;
+  #reportedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(manifest: Omit<Manifest, 'startedAt'>, hooks: RunHooks, writer: RunWriter | undefined) {
     this.#manifest = { ...manifest, startedAt: new Date().toISOString() };
@@ -60,7 +61,10 @@ export class Recorder {
     this.#ledger.addTick(tick);
     this.#writer?.addTick(tick);
     this.#latestTicks.set(tick.thread, tick);
-    if (this.#hooks.onProgress && tick.thread === 0) this.#call(this.#hooks.onProgress, this.#progress(tick));
+    // Any thread may end or die before the others, so the first to tick in each interval speaks for all.
+    if (!this.#hooks.onProgress || (!tick.stopped && tick.atMs - this.#reportedAtMs < TICK_MS / 2)) return;
+    if (!tick.stopped) this.#reportedAtMs = tick.atMs;
+    this.#call(this.#hooks.onProgress, this.#progress(tick));
   };
 
   readonly onPrompt = (prompt: SentPrompt): void => this.#call(this.#hooks.onPrompt, prompt);
@@ -97,11 +101,12 @@ export class Recorder {
       ...(durationSeconds ? [(atMs - fromMs) / (durationSeconds * 1000)] : []),
       ...(workload.plannedRequests ? [(all.succeeded + all.failed) / workload.plannedRequests] : []),
     ];
-    const inFlight = [...this.#latestTicks.values()].reduce((sum, tick) => sum + tick.inFlight, 0);
+    const latest = [...this.#latestTicks.values()];
+    const inFlight = latest.reduce((sum, tick) => sum + tick.inFlight, 0);
     const lagMs = this.#lagMs;
     this.#lagMs = 0;
     return {
-      phase,
+      phase: latest.some((tick) => tick.phase === 'measured') ? 'measured' : phase,
       elapsedSeconds: atMs / 1000,
       sent: counts.records + inFlight,
       done: counts.records,

@@ -75,13 +75,14 @@ async function measure(prepared: PreparedRun, hooks: RunHooks, writer: RunWriter
  */
 export async function runBenchmark(options: BenchmarkOptions): Promise<Summary> {
   const [hooks, plan] = splitHooks(options ?? {});
-  const run = await prepareRun(plan, hooks.signal);
+  const run = await prepareRun(plan, anyOf(hooks.signal, hooks.cancelSignal));
   let writer: RunWriter | undefined;
   try {
     writer = hooks.outputDir === undefined ? undefined : await RunWriter.claim(hooks.outputDir);
     return await measure(run, hooks, writer);
   } finally {
     run.tokenizer.close();
+    run.workload.close?.();
     await writer?.removeIfUnused();
   }
 }

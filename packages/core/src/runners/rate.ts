@@ -23,6 +23,9 @@ export function runAtRate(loop: ConversationLoop, requestsPerSecond: number): vo
   /** Slots that were due before this had to wait for the cap, which is not the client's delay. */
   let uncappedAtMs = Number.NEGATIVE_INFINITY;
   let isArmed = false;
+  let wakeAtMs: number | undefined;
+  /** Since the last request. They were idle only if a turn is still to come. */
+  let passedSlots = 0;
   if (schedule.warmUp === 'auto') loop.warmUp = new WarmUp(startMs);
 
   const isMeasured = (dueMs: number): boolean => phases.at(dueMs) === 'measured' && !phases.isPastDeadline(dueMs);
@@ -35,13 +38,27 @@ export function runAtRate(loop: ConversationLoop, requestsPerSecond: number): vo
     }
   }
 
+  /** A slot with no turn to send passes if no conversation is to come. Otherwise it takes the first turn that is ready. */
+  function passOrWait(dueMs: number): boolean {
+    const { nextReadyMs } = pool;
+    if (loop.isOutOfConversations) passedSlots += Number(isMeasured(dueMs));
+    else if (nextReadyMs !== undefined && nextReadyMs !== wakeAtMs) {
+      wakeAtMs = nextReadyMs;
+      clock.at(wakeAtMs, loop.onSupply);
+    }
+    return loop.isOutOfConversations;
+  }
+
+  function countIdleSlots(): void {
+    loop.tally.idleSlots += passedSlots;
+    passedSlots = 0;
+  }
+
   /** Says whether the slot is used up. */
   function send(dueMs: number, nowMs: number): boolean {
     const session = pool.take(nowMs);
-    if (!session) {
-      if (loop.isOutOfConversations && isMeasured(dueMs)) loop.tally.idleSlots++;
-      return loop.isOutOfConversations;
-    }
+    if (!session) return passOrWait(dueMs);
+    if (passedSlots > 0) countIdleSlots();
     inFlight++;
     loop.takeTurn(session, dueMs, Math.max(dueMs, uncappedAtMs), (end) => {
       pool.giveBack(session, end);
@@ -73,6 +90,7 @@ export function runAtRate(loop: ConversationLoop, requestsPerSecond: number): vo
 
   loop.onSupply = () => isArmed || pump();
   loop.onDeadline = () => {
+    if (pool.nextReadyMs !== undefined) countIdleSlots();
     for (let dueMs = bucket.shift(); dueMs !== undefined; dueMs = bucket.shift()) {
       if (!phases.isPastDeadline(dueMs)) loop.tally.missedSlots++;
     }

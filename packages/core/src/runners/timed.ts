@@ -12,7 +12,12 @@ export function runTimed(loop: ConversationLoop): void {
   let lastOpeningMs = startMs;
   let isStarved = false;
 
+  function missCapped(): void {
+    while (loop.isDispatching && capped.shift()) loop.tally.missedSlots++;
+  }
+
   function send(session: Session, dueMs: number, readyMs: number): void {
+    if (loop.phases.isPastDeadline(dueMs)) missCapped();
     if (!loop.admits(dueMs)) return;
     if (inFlight === maxInFlight) return void capped.push({ session, dueMs });
     inFlight++;
@@ -40,6 +45,7 @@ export function runTimed(loop: ConversationLoop): void {
     });
   }
 
+  loop.onDeadline = missCapped;
   loop.onSupply = () => isStarved && openNext();
   openNext();
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { unlessAborted } from '../abort.js';
 import type { Conversation, Conversations } from '../conversation.js';
 import { PlanError } from '../errors.js';
 import { checkOptions } from '../plan/check.js';
@@ -40,50 +41,71 @@ const conversationSchema = z.strictObject({
   repeat: z.boolean().optional(),
 });
 
-const checked = (conversation: unknown, index: number): Conversation =>
-  checkOptions(conversationSchema, conversation, `workload.conversations.${index}`);
-
-async function* checkEach(source: Conversations): AsyncGenerator<Conversation> {
+/** Makes the check of each conversation in turn. A replay reads no further than the next that is due, so it needs them in order. */
+function checker(isReplay: boolean): (given: unknown) => Conversation {
   let index = 0;
-  for await (const conversation of source) yield checked(conversation, index++);
+  let latestMs = 0;
+  return (given) => {
+    const path = `workload.conversations.${index++}`;
+    const conversation = checkOptions(conversationSchema, given, path);
+    const dueMs = conversation.turns[0]?.dueMs ?? latestMs;
+    if (isReplay && dueMs < latestMs) {
+      throw new PlanError(
+        `\`${path}\` is due at ${dueMs} ms, but follows one that is due at ${latestMs} ms. Sort the conversations by their first turn's dueMs.`,
+      );
+    }
+    latestMs = dueMs;
+    return conversation;
+  };
 }
 
-/** Reads the first few conversations, and gives them back in front of the rest. */
-async function peek(source: Conversations, wanted: number): Promise<{ head: Conversation[]; all: Conversations }> {
-  const rest = checkEach(source);
-  const head: Conversation[] = [];
-  while (head.length < wanted) {
-    const next = await rest.next();
+async function* checkEach(source: Conversations, check: ReturnType<typeof checker>): AsyncGenerator<Conversation> {
+  for await (const conversation of source) yield check(conversation);
+}
+
+async function take(source: AsyncIterator<Conversation>, wanted: number): Promise<Conversation[]> {
+  const taken: Conversation[] = [];
+  while (taken.length < wanted) {
+    const next = await source.next();
     if (next.done) break;
-    head.push(next.value);
+    taken.push(next.value);
   }
-  async function* all(): AsyncGenerator<Conversation> {
-    try {
-      yield* head;
-      yield* rest;
-    } finally {
-      await rest.return(undefined);
-    }
-  }
-  return { head, all: all() };
+  return taken;
+}
+
+async function* joined(head: Conversation[], rest: Conversations): AsyncGenerator<Conversation> {
+  yield* head;
+  yield* rest;
 }
 
 export async function openOwnConversations(
   { conversations: source }: z.output<typeof ownConversationsSchema>,
-  { load, tokenizer }: WorkloadContext,
+  { load, tokenizer, signal }: WorkloadContext,
 ): Promise<Workload> {
-  const list = Array.isArray(source) ? source.map(checked) : undefined;
+  const check = checker(load.concurrency === undefined && load.requestRate === undefined);
+  const list = Array.isArray(source) ? source.map(check) : undefined;
+  const stream = checkEach(list ? [] : source, check);
+  // Not waited for: the caller's generator may be stuck in an `await`.
+  const close = (): void => void stream.return(undefined).catch(() => {});
   const sampleCount = load.warmUp === 'auto' ? LOOK_ALIKE_SAMPLES : 1;
-  const { head, all } = await peek(list ?? source, sampleCount);
+  const head =
+    list?.slice(0, sampleCount) ??
+    (await unlessAborted(take(stream, sampleCount), signal).catch((error) => {
+      close();
+      throw error;
+    }));
   if (head.length === 0) throw new PlanError('`workload.conversations` is empty. A saved plan does not hold them.');
   return {
     resolved: { kind: 'conversations', conversations: [] },
     count: list?.length,
     conversations: (shard) =>
-      list ? makeShard(list.length, shard, (index) => list[index] as Conversation) : pickShard(all, shard),
+      list
+        ? makeShard(list.length, shard, (index) => list[index] as Conversation)
+        : pickShard(joined(head, stream), shard),
     spare: lookAlikes(head, load.warmUp === 'auto' ? tokenizer.count : () => 0),
     pacing: head[0]?.turns[0]?.dueMs === undefined ? undefined : { kind: 'timed' },
     defaultWarmUp: 0,
     description: `${list?.length ?? 'a stream of'} conversations from the caller`,
+    close,
   };
 }

@@ -1,4 +1,5 @@
 import { PlanError } from '../errors.js';
+import { MAX_TOKENS } from '../plan/fields.js';
 
 export interface SolverInput {
   isl: number;
@@ -44,25 +45,50 @@ function* steps(from: number, to: number, divisor = 1): Generator<number> {
   for (let value = from; value !== to + step; value += step) yield value / divisor;
 }
 
-const feasibleHitRates = (input: Omit<SolverInput, 'hitRate'>): number[] =>
-  [...steps(0, 100, 100)].filter((hitRate) => unrounded({ ...input, hitRate }));
+type Lengths = Omit<SolverInput, 'hitRate'>;
 
-/** The feasible hit rate nearest 0.5, in steps of 0.01. */
-export function defaultHitRate(input: Omit<SolverInput, 'hitRate'>): number {
-  return feasibleHitRates(input).sort((a, b) => Math.abs(a - 0.5) - Math.abs(b - 0.5))[0] ?? 0.5;
+/** The least and greatest feasible hit rates, in steps of 0.01 or, where none of those is feasible, finer ones. */
+function hitRateRange(input: Lengths): [low: number, high: number] | undefined {
+  const { isl, numTurns, historyTokens, sharedSystemPromptRatio: ratio } = input;
+  const withoutReplies = isl - (historyTokens * (numTurns - 1)) / 2;
+  const mostUser = (2 * withoutReplies + 1) / (numTurns + 1);
+  if (mostUser < 0.5) return undefined;
+  const ends = [mostUser, 0.5].map((user) => {
+    const system = withoutReplies - (user * (numTurns + 1)) / 2;
+    return Math.max(0, 1 - (user + ((1 - ratio) * system) / numTurns) / isl);
+  });
+  for (let scale = 100; scale <= 1e8; scale *= 10) {
+    const nearEnds = ends.flatMap((end) => [-1, 0, 1].map((step) => (Math.round(end * scale) + step) / scale));
+    const feasible = nearEnds.filter((hitRate) => hitRate >= 0 && unrounded({ ...input, hitRate }));
+    if (feasible.length > 0) return [Math.min(...feasible), Math.max(...feasible)];
+  }
+  return undefined;
 }
 
-function infeasible(input: SolverInput, replyOption: string): PlanError {
-  const { isl, hitRate, numTurns, historyTokens, sharedSystemPromptRatio: ratio } = input;
-  const fix = (key: keyof SolverInput, values: Iterable<number>, option: string = key): string[] => {
-    for (const value of values) if (unrounded({ ...input, [key]: value })) return [`\`workload.${option}\` ${value}`];
+/** The feasible hit rate nearest 0.5. */
+export function defaultHitRate(input: Lengths, replyOption = 'osl'): number {
+  const range = hitRateRange(input);
+  if (!range) throw infeasible(input, undefined, replyOption);
+  return Math.min(range[1], Math.max(range[0], 0.5));
+}
+
+/** Without a `hitRate`, a change works if any hit rate is feasible after it. */
+function infeasible(input: Lengths, hitRate: number | undefined, replyOption: string): PlanError {
+  const { isl, numTurns, historyTokens, sharedSystemPromptRatio: ratio } = input;
+  const fix = (key: keyof Lengths, values: Iterable<number>, option: string = key): string[] => {
+    const changed = { ...input, hitRate: hitRate ?? 0 };
+    for (const value of values) {
+      changed[key] = value;
+      if (hitRate === undefined ? hitRateRange(changed) : unrounded(changed))
+        return [`\`workload.${option}\` ${value}`];
+    }
     return [];
   };
-  const hitRates = feasibleHitRates(input);
+  const range = hitRateRange(input);
   const fixes = [
-    ...(hitRates.length > 0 ? [`\`workload.hitRate\` from ${hitRates[0]} to ${hitRates.at(-1)}`] : []),
-    ...fix('isl', steps(isl, Math.min(20 * isl, isl + 2_000_000))),
-    ...fix('historyTokens', steps(historyTokens, 1), replyOption),
+    ...(range ? [`\`workload.hitRate\` ${range[0] === range[1] ? range[0] : `from ${range.join(' to ')}`}`] : []),
+    ...fix('isl', steps(isl, Math.min(20 * isl, isl + 2_000_000, MAX_TOKENS))),
+    ...fix('historyTokens', steps(historyTokens, Math.min(1, historyTokens)), replyOption),
     ...fix('numTurns', steps(numTurns, 1)),
     ...fix('sharedSystemPromptRatio', steps(Math.ceil(ratio * 100), 100, 100)),
   ];
@@ -73,14 +99,14 @@ function infeasible(input: SolverInput, replyOption: string): PlanError {
       : `No single change works: earlier replies alone average ${replies} tokens. Raise \`workload.isl\` above that and leave \`workload.hitRate\` out.`;
   return new PlanError(
     `No conversation of ${numTurns} turn(s) with ${historyTokens}-token replies and a system prompt shared at ${ratio} ` +
-      `has a mean input of ${isl} tokens and a hit rate of ${hitRate}. ${advice}`,
+      `has a mean input of ${isl} tokens${hitRate === undefined ? '' : ` and a hit rate of ${hitRate}`}. ${advice}`,
   );
 }
 
 /** Finds the prompt lengths that give the asked mean input and hit rate. `replyOption` names the reply length in errors. */
 export function solve(input: SolverInput, replyOption = 'osl'): Solution {
   const exact = unrounded(input);
-  if (!exact) throw infeasible(input, replyOption);
+  if (!exact) throw infeasible(input, input.hitRate, replyOption);
   const { numTurns, historyTokens, sharedSystemPromptRatio: ratio } = input;
   const userTokens = Math.max(1, roundHalfToEven(exact.user));
   const systemTokens = Math.max(0, roundHalfToEven(exact.system));

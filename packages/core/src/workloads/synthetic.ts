@@ -19,8 +19,9 @@ export const syntheticSchema = z.strictObject({
 export function openSynthetic(options: z.output<typeof syntheticSchema>): Workload {
   const { osl, numTurns, historyTokens = osl } = options;
   if (historyTokens > osl) throw new PlanError('`workload.historyTokens` cannot be more than `workload.osl`.');
-  const hitRate = options.hitRate ?? defaultHitRate({ ...options, historyTokens });
-  const solution = solve({ ...options, historyTokens, hitRate }, historyTokens === osl ? 'osl' : 'historyTokens');
+  const replyOption = options.historyTokens === undefined ? 'osl' : 'historyTokens';
+  const hitRate = options.hitRate ?? defaultHitRate({ ...options, historyTokens }, replyOption);
+  const solution = solve({ ...options, historyTokens, hitRate }, replyOption);
   const { userTokens, sharedTokens, uniqueTokens } = solution;
 
   const conversation = (key: string): Conversation => {
@@ -37,7 +38,8 @@ export function openSynthetic(options: z.output<typeof syntheticSchema>): Worklo
   };
 
   return {
-    resolved: { ...options, hitRate, historyTokens },
+    // `historyTokens` stays as given, so that it follows `osl` when a saved plan is run with another.
+    resolved: { ...options, hitRate },
     count: Number.POSITIVE_INFINITY,
     conversations: (shard) => makeShard(Number.POSITIVE_INFINITY, shard, (index) => conversation(`main${index}`)),
     spare: (index) => conversation(`spare${index}`),

@@ -45,6 +45,8 @@ export interface Workload {
   /** Saved as `summary.workload.facts`. */
   facts?: Record<string, unknown>;
   findings?: Finding[];
+  /** Lets go of a source that was opened, however little of it was read. */
+  close?(): void;
 }
 
 export interface WorkloadContext {

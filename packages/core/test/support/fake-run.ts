@@ -18,7 +18,9 @@ import { FakeClock } from './fake-clock.js';
 import { reply, type Server, scriptedServer } from './scripted-server.js';
 
 const MAX_RUN_MS = 4 * 3600_000;
-const wordPool = builtInTokenizer('cl100k_base').words();
+// One for all runs, since its encoder takes longer to load than a run takes.
+const tokenizer = builtInTokenizer('cl100k_base');
+const wordPool = tokenizer.words();
 
 export interface FakeSettings {
   /** What the checks before the load would have found. */
@@ -37,7 +39,7 @@ export async function fakeRun(options: BenchmarkOptions, server: Server = reply,
   const defaults = { seed: 1, workload: { isl: 40, osl: 20 } };
   const [hooks, plan] = splitHooks({ ...defaults, ...options, load: { warmUp: 0, ...options.load } });
   const prepared = await prepareRun(plan);
-  const { workload, pacing, shard, tokenizer } = prepared;
+  const { workload, pacing, shard } = prepared;
   const setup = { ...assumedSetup(prepared.target), reportsUsage: true, ...settings.setup };
   const demand = demandOf(pacing, workload.shape, setup, prepared.plan.load.thinkTimeSeconds);
   const run = { ...prepared, setup, wordPool, demand, logsPrompts: hooks.onPrompt !== undefined };
@@ -81,7 +83,7 @@ export async function fakeRun(options: BenchmarkOptions, server: Server = reply,
     if (clock.nowMs() > MAX_RUN_MS) throw new Error('the run never ends');
     if (running.size > 0) clock.step();
   }
-  tokenizer.close();
+  prepared.tokenizer.close();
   const summary = await recorder.close(interruptAtMs !== undefined && interruptAtMs <= clock.nowMs());
   const codes = summary.verdict.findings.map(({ code }) => code);
   return { summary, codes, records, ticks, requests, endMs: clock.nowMs() };

@@ -85,7 +85,7 @@ export function scriptedServer(clock: FakeClock, server: Server) {
         cancel();
         onEnd();
       };
-      const after = (ms: number, task: () => void) => clock.at(atMs + ms, () => isOpen && task());
+      const after = (ms: number, task: () => void) => clock.at(atMs + Number(ms.toFixed(6)), () => isOpen && task());
 
       const script = server(request);
       if ('status' in script) {
