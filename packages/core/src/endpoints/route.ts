@@ -69,6 +69,21 @@ function addressOf(origin: string): Connect.Options {
   return { hostname: hostname.replace(/^\[|\]$/g, ''), host, protocol, port };
 }
 
+/** Node ignores `onread` for TLS that runs inside another socket, so this gives a tunnel the same behaviour. */
+function withOnRead(socket: Socket, onread: OnReadOpts | undefined): Socket {
+  if (!onread) return socket;
+  const buffer = onread.buffer as Buffer;
+  const push = socket.push.bind(socket);
+  // A chunk is at most one TLS record, 16 KiB.
+  socket.push = (chunk: Buffer | null) =>
+    chunk ? onread.callback.call(socket, chunk.copy(buffer), buffer) : push(null);
+  socket.resume = () => {
+    if (!socket.destroyed) socket._read(0);
+    return socket;
+  };
+  return socket;
+}
+
 /** A function that opens a socket along the route. Aborting `signal` ends the sockets that are still connecting. */
 export function socketOpener(route: Route, signal: AbortSignal, onread?: OnReadOpts): () => Promise<Socket> {
   const { origin, proxy, ca, insecure } = route;
@@ -105,7 +120,7 @@ export function socketOpener(route: Route, signal: AbortSignal, onread?: OnReadO
     try {
       const headers = { ...proxy.headers, host: authority };
       const { statusCode, socket } = await tunnel.call(client, { path: authority, headers });
-      if (statusCode === 200) return await open({ ...address, httpSocket: socket as Socket });
+      if (statusCode === 200) return withOnRead(await open({ ...address, httpSocket: socket as Socket }), onread);
       socket.on('error', () => {}).destroy();
       throw Object.assign(new Error(`the proxy answered CONNECT with HTTP ${statusCode}`), { code: 'PROXY_REFUSED' });
     } finally {
