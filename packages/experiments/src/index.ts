@@ -14,7 +14,9 @@ export { type GpustackExperiment, planGpustack, runGpustack } from './gpustack/r
 export type { Experiment, Job, JobProgress, JobRecord, NextJob, RunJobsOptions } from './jobs.js';
 export { ExperimentFileError, FatalJobError, readExperiment, runJobs } from './jobs.js';
 export { type Probe, readSearch, type Search } from './search/results.js';
+export { runSearch, type SearchOptions } from './search/search.js';
 export type { SpecJobResult, SpecSweepExperiment, SpecSweepRow } from './spec-sweep/results.js';
 export { aggregateSpecSweep } from './spec-sweep/results.js';
 export type { Estimate } from './statistics.js';
 export { readSweep, type Sweep, type SweepCurve, type SweepPoint } from './sweep/results.js';
+export { runSweep, type SweepOptions } from './sweep/sweep.js';

@@ -1,15 +1,21 @@
 import type { Command } from '../command.js';
+import { compare } from './compare.js';
 import { direct } from './direct.js';
 import { gpustack } from './gpustack.js';
+import { search } from './search.js';
 import { simulate } from './simulate.js';
 import { smoke } from './smoke.js';
 import { summarize } from './summarize.js';
+import { sweep } from './sweep.js';
 
 // biome-ignore format: one a line, in the order of --help
 export const COMMANDS: Command[] = [
   smoke,
   direct,
 
+  sweep,
+  search,
+  compare,
   summarize,
 
   gpustack,
