@@ -12,6 +12,7 @@ const PARSER = {
   'dot-notation': false,
   'parse-numbers': false,
   'parse-positional-numbers': false,
+  'populate--': true,
   'short-option-groups': false,
 };
 

@@ -15,8 +15,12 @@ export type { Experiment, Job, JobProgress, JobRecord, NextJob, RunJobsOptions }
 export { ExperimentFileError, FatalJobError, readExperiment, runJobs } from './jobs.js';
 export { type Probe, readSearch, type Search } from './search/results.js';
 export { runSearch, type SearchOptions } from './search/search.js';
-export type { SpecJobResult, SpecSweepExperiment, SpecSweepRow } from './spec-sweep/results.js';
+export { specSweepCsv } from './spec-sweep/csv.js';
+export type { SpecSweepOptions, SpecSweepProgress } from './spec-sweep/options.js';
+export type { SpecJobResult, SpecSweep, SpecSweepExperiment, SpecSweepRow } from './spec-sweep/results.js';
 export { aggregateSpecSweep } from './spec-sweep/results.js';
+export { planSpecSweep, runSpecSweep } from './spec-sweep/run.js';
+export { readSpecSweeps } from './spec-sweep/saved.js';
 export type { Estimate } from './statistics.js';
 export { readSweep, type Sweep, type SweepCurve, type SweepPoint } from './sweep/results.js';
 export { runSweep, type SweepOptions } from './sweep/sweep.js';

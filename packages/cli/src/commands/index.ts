@@ -5,6 +5,7 @@ import { gpustack } from './gpustack.js';
 import { search } from './search.js';
 import { simulate } from './simulate.js';
 import { smoke } from './smoke.js';
+import { specSweep } from './spec-sweep.js';
 import { summarize } from './summarize.js';
 import { sweep } from './sweep.js';
 
@@ -12,6 +13,7 @@ import { sweep } from './sweep.js';
 export const COMMANDS: Command[] = [
   smoke,
   direct,
+  specSweep,
 
   sweep,
   search,

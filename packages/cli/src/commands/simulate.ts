@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { type Command, EXIT, type Flag, type FlagGroups } from '../command.js';
+import { type Command, EXIT, type Flag, type FlagGroups, type Invocation, UsageError } from '../command.js';
 import { asJson, asNumber } from '../flag-values.js';
 import { withInterrupts } from '../interrupts.js';
 import { textFlag } from '../plan-flags.js';
@@ -33,6 +33,15 @@ async function simulatorFlags(): Promise<FlagGroups> {
   };
 }
 
+async function sglangOptions({ values }: Invocation): Promise<object> {
+  const { optionsFromSglangArguments } = await import('../../../simulator/src/index.js');
+  try {
+    return values['--'] ? optionsFromSglangArguments(values['--'] as string[]) : {};
+  } catch (error) {
+    throw new UsageError((error as Error).message);
+  }
+}
+
 export const simulate: Command = {
   usage: 'simulate',
   describe: 'Serve a simulated LLM on loopback, until Ctrl-C',
@@ -40,12 +49,14 @@ export const simulate: Command = {
   examples: [
     ['simulate --port 8000 --ttft-ms 50 --itl-ms 10 --max-batch 32', 'a server with a known capacity'],
     [`simulate --faults '[{"kind": "error-frame", "rate": 0.05}]'`, 'one reply in twenty breaks off'],
+    ['simulate -- --port 30000 --speculative-algorithm EAGLE', 'stand in for SGLang, with its arguments after --'],
   ],
   async run(invocation) {
     const { checkOptions } = await import('../../../core/src/index.js');
     const { simulatorOptionsSchema, startSimulator } = await import('../../../simulator/src/index.js');
     const { optionsOf } = await import('../plan-options.js');
-    const options = checkOptions(simulatorOptionsSchema, { port: DEFAULT_PORT, ...(await optionsOf(invocation)) });
+    const given = { port: DEFAULT_PORT, ...(await sglangOptions(invocation)), ...(await optionsOf(invocation)) };
+    const options = checkOptions(simulatorOptionsSchema, given);
     return withInterrupts(async ({ signal }) => {
       const simulator = await startSimulator(options);
       log(`Serving ${simulator.model} until Ctrl-C, at`);

@@ -26,8 +26,8 @@ export interface RunHooks {
   cancelSignal?: AbortSignal;
   /** The run's folder. Nothing is written without it. */
   outputDir?: string;
-  /** Once the server has passed its checks, before any load. */
-  onReady?(manifest: Omit<Manifest, 'startedAt'>): void;
+  /** Once the server has passed its checks, before any load. The load waits for a promise that it returns. */
+  onReady?(manifest: Omit<Manifest, 'startedAt'>): unknown;
   onRecord?(record: TurnRecord): void;
   onPrompt?(prompt: SentPrompt): void;
   onProgress?(progress: Progress): void;

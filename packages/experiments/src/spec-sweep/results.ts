@@ -73,6 +73,10 @@ export interface SpecSweepRow extends SpecConfiguration {
   findings: Finding[];
 }
 
+export interface SpecSweep extends SpecSweepExperiment {
+  rows: SpecSweepRow[];
+}
+
 export const mean = (values: number[]): number | null =>
   values.length > 0 ? values.reduce((sum, value) => sum + value, 0) / values.length : null;
 

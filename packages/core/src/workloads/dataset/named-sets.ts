@@ -82,7 +82,7 @@ export async function downloadSet(set: NamedSet): Promise<string> {
     const [site, variable] = host === 'hub' ? ['Hugging Face', 'HF_ENDPOINT'] : ['GitHub', 'TURNPACE_GITHUB_ENDPOINT'];
     throw new PlanError(
       `Cannot download ${name} (${path} of ${repo} on ${site}): ${messageOf(error)}\n` +
-        `Give the path of a local copy instead, or set ${variable} to a mirror.`,
+        `Give the path of a local copy instead, as ${name}=PATH, or set ${variable} to a mirror.`,
     );
   }
 }
