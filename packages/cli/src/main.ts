@@ -93,6 +93,9 @@ export async function main(argv: string[]): Promise<number> {
     await parser.parseAsync();
     return exitCode;
   } catch (error) {
-    return exitCodeOf(error, flags);
+    // yargs throws this one past `fail`.
+    const [, name] = /^Not enough arguments following: (.+)/.exec((error as Error)?.message) ?? [];
+    const missing = `--${name} needs a value. If the value starts with a dash, write --${name}=VALUE.`;
+    return exitCodeOf(name ? new UsageError(missing) : error, flags);
   }
 }

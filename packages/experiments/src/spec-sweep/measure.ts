@@ -158,7 +158,13 @@ async function warmUpAndMeasure(measurement: Measurement, target: Target): Promi
       'The baseline had verify steps. Take speculation out of its command.',
     );
   }
-  const invalidating = verdict.findings.filter(({ invalidates }) => invalidates);
+  // The other findings are about latency and planned lengths. A sweep has no workers or shards to advise.
+  const invalidating = verdict.findings
+    .filter(({ invalidates }) => invalidates)
+    .map((finding) => ({
+      ...finding,
+      message: finding.message.replace(/, (raise `workers`|or split the load).*/, '.'),
+    }));
   return { ...figures, findings: [...invalidating, ...planFindings(parameters)] };
 }
 
