@@ -2,6 +2,7 @@ import { createParser, type EventSourceParser } from 'eventsource-parser';
 import type { EndpointPlan } from '../plan/plan.js';
 import { errorMessageIn, parseJson } from './failures.js';
 import { decodeBytes, type FrameReader, parseFrame } from './frame-reader.js';
+import { opensEvent } from './frame-template.js';
 import { GenerateFrames, type GenerateMode } from './generate-frames.js';
 import { OpenAiFrames } from './openai-frames.js';
 import type { Reply } from './reply.js';
@@ -33,13 +34,31 @@ export class BodyReader {
   #endsInCr = false;
   /** The first line that is not SSE, which is how a gateway's plain-text error looks. */
   #strayLine = '';
+  #isBetweenEvents = false;
 
   constructor(reply: Reply, dialect: Dialect, keepsText: boolean) {
     this.frames =
-      dialect.api === 'generate' ? new GenerateFrames(reply, dialect.generateMode) : new OpenAiFrames(reply, keepsText);
+      dialect.api === 'generate'
+        ? new GenerateFrames(reply, dialect.generateMode, keepsText)
+        : new OpenAiFrames(reply, keepsText);
     this.#reply = reply;
     this.#isStreamWanted = dialect.stream;
     this.#maxBytes = maxBodyBytes(reply.maxTokens, dialect);
+  }
+
+  /** As `feed`, but ordinary frames are read where they lie. The buffer may be reused afterwards. */
+  feedBytes(bytes: Buffer, start: number, end: number): void {
+    const reply = this.#reply;
+    let at = start;
+    if (this.#isBetweenEvents && !reply.isDone && !reply.failure && this.#bytes + end - start <= this.#maxBytes) {
+      while (opensEvent(bytes, at, end)) {
+        const eventEnd = this.frames.readInPlace(bytes, at + 'data: '.length, end);
+        if (eventEnd < 0) break;
+        at = eventEnd;
+      }
+      this.#bytes += at - start;
+    }
+    if (at < end) this.feed(bytes.toString('latin1', at, end));
   }
 
   feed(bytes: string): void {
@@ -94,6 +113,7 @@ export class BodyReader {
   #feedEvents(events: EventSourceParser, bytes: string): void {
     const fresh = this.#endsInCr && bytes.charCodeAt(0) === 10 ? bytes.slice(1) : bytes;
     this.#endsInCr = bytes.charCodeAt(bytes.length - 1) === 13;
+    this.#isBetweenEvents = bytes.endsWith('\n\n') || bytes.endsWith('\n\r\n');
     events.feed(this.#endsInCr ? `${fresh}\n` : fresh);
   }
 

@@ -7,13 +7,10 @@ import { Client } from './undici.js';
 const IDLE_SOCKET_MS = 4000;
 const OPENING_BATCH = 128;
 
-/** Told of each read from its socket, around undici's handling of those bytes. */
+/** Takes each read from its socket, and passes on what undici has to see. */
 export interface ReadListener {
-  /** Until then undici keeps pieces of what it has read, so it must be given a copy. */
-  hasHeaders: boolean;
-  beforeRead(): void;
-  /** Returns false to stop reading until `socket.resume()`. */
-  afterRead(): boolean;
+  /** The buffer is reused by the next read. Returns false to stop reading until `socket.resume()`. */
+  onRead(buffer: Buffer, length: number, socket: OwnedSocket): boolean;
 }
 
 /** One undici client, which has one socket at a time and runs one request on it. */
@@ -25,8 +22,24 @@ export interface Connection {
   listener: ReadListener | undefined;
 }
 
-interface OwnedSocket extends Socket {
+export interface OwnedSocket extends Socket {
   owner?: Connection;
+  unread?: Buffer | null;
+}
+
+/** Has undici parse these bytes now. */
+export function passToUndici(socket: OwnedSocket, bytes: Buffer): void {
+  socket.unread = bytes;
+  socket.emit('readable');
+  socket.unread = null;
+}
+
+// Node itself calls read(0), to start reading and to raise 'end'.
+function read(this: OwnedSocket, size?: number): Buffer | null {
+  if (size === 0) return Socket.prototype.read.call(this, 0);
+  const bytes = this.unread ?? null;
+  this.unread = null;
+  return bytes;
 }
 
 /**
@@ -42,26 +55,15 @@ export class Connections {
   readonly #all = new Set<Connection>();
   readonly #free: Connection[] = [];
   readonly #openedAhead = new Set<Socket>();
-  readonly #read: Socket['read'];
 
   constructor(route: Route) {
     const buffer = Buffer.allocUnsafeSlow(256 * 1024);
-    let unread: Buffer | null = null;
     function onRead(this: OwnedSocket, length: number): boolean {
       const listener = this.owner?.listener;
-      listener?.beforeRead();
-      unread = listener?.hasHeaders ? buffer.subarray(0, length) : Buffer.from(buffer.subarray(0, length));
-      this.emit('readable');
-      unread = null;
-      return listener?.afterRead() ?? true;
+      if (listener) return listener.onRead(buffer, length, this);
+      passToUndici(this, Buffer.from(buffer.subarray(0, length)));
+      return true;
     }
-    // Node itself calls read(0), to start reading and to raise 'end'.
-    this.#read = function read(this: Socket, size?: number): Buffer | null {
-      if (size === 0) return Socket.prototype.read.call(this, 0);
-      const bytes = unread;
-      unread = null;
-      return bytes;
-    };
     this.#origin = route.origin;
     this.#openSocket = socketOpener(route, this.#closing.signal, { buffer, callback: onRead });
   }
@@ -88,7 +90,8 @@ export class Connections {
       const [waiting] = mayUseOpenSocket ? this.#openedAhead : [];
       if (waiting) this.#openedAhead.delete(waiting);
       const socket: OwnedSocket = waiting?.writable ? waiting : await this.#openSocket();
-      socket.read = this.#read;
+      socket.read = read;
+      socket.unread = null;
       socket.owner = connection;
       connection.socket = socket;
       connection.hasIdled = socket === waiting;

@@ -1,11 +1,12 @@
 import type { Dispatcher } from 'undici';
 import type { LoopWatch } from '../runners/loop-watch.js';
 import type { BodyReader } from './body-reader.js';
-import type { Connection, Connections, ReadListener } from './connections.js';
+import { type Connection, type Connections, type OwnedSocket, passToUndici, type ReadListener } from './connections.js';
 import { networkFailure, statusFailure } from './failures.js';
 import { decodeBytes } from './frame-reader.js';
 import type { ReadBatcher } from './read-batcher.js';
 import type { Reply } from './reply.js';
+import { type ChunkSink, isLineEnd, takeWholeChunks } from './whole-chunks.js';
 
 /** One request, and where its reply goes. */
 export interface Call {
@@ -13,7 +14,7 @@ export interface Call {
   sessionId: string;
   reply: Reply;
   reader: BodyReader;
-  /** Called once, unless the call is cancelled first. */
+  /** Called once, soon after `reply.endMs` is set, unless the call is cancelled first. */
   onEnd(): void;
 }
 
@@ -27,6 +28,8 @@ export interface Wire {
   open: Set<Exchange>;
   nowMs(): number;
   watch: LoopWatch;
+  /** Runs work that can wait: at once, unless other sockets are waiting to be read. */
+  soon(work: () => void): void;
   batcher: ReadBatcher | undefined;
   /** Told of tokens that arrived between two times. */
   onTokens(tokens: number, fromMs: number, toMs: number): void;
@@ -43,8 +46,7 @@ const STALE_SOCKET_MS = 1000;
 const SAME_BACKLOG_MS = 0.5;
 
 /** Runs one call on a connection, as undici's handler. */
-export class Exchange implements Dispatcher.DispatchHandler, ReadListener {
-  hasHeaders = false;
+export class Exchange implements Dispatcher.DispatchHandler, ReadListener, ChunkSink {
   readonly #call: Call;
   readonly #reply: Reply;
   readonly #wire: Wire;
@@ -53,6 +55,11 @@ export class Exchange implements Dispatcher.DispatchHandler, ReadListener {
   #connection: Connection | undefined;
   #refusal: { status: number; headers: Headers; body: string } | undefined;
   #hasBytes = false;
+  #hasHeaders = false;
+  #isChunked = false;
+  /** Where, in its buffer, the last body bytes that undici gave us ended. */
+  #dataEndOffset = -1;
+  #isBetweenChunks = false;
   #hasEnded = false;
   #isBodyOver = false;
   #countedTokens = 0;
@@ -87,15 +94,30 @@ export class Exchange implements Dispatcher.DispatchHandler, ReadListener {
     this.#end();
   }
 
-  beforeRead(): void {
-    const { watch } = this.#wire;
+  onRead(buffer: Buffer, length: number, socket: OwnedSocket): boolean {
     const nowMs = this.#wire.nowMs();
     this.#reply.nowMs = nowMs;
-    this.#reply.nowDelayMs = watch.readDelayMs(nowMs);
+    this.#reply.nowDelayMs = this.#wire.watch.readDelayMs(nowMs);
     this.#hasBytes = true;
+    const taken = this.#isBetweenChunks ? takeWholeChunks(buffer, length, this) : 0;
+    if (taken < length) this.#passOn(buffer.subarray(taken, length), socket);
+    return this.#afterRead();
   }
 
-  afterRead(): boolean {
+  onChunk(bytes: Buffer, start: number, end: number): void {
+    this.#call.reader.feedBytes(bytes, start, end);
+  }
+
+  #passOn(read: Buffer, socket: OwnedSocket): void {
+    // undici keeps pieces of the headers until they are whole, so those need a copy.
+    const bytes = this.#hasHeaders ? read : Buffer.from(read);
+    this.#dataEndOffset = -1;
+    passToUndici(socket, bytes);
+    const endsWithChunk = this.#dataEndOffset >= 0 && this.#dataEndOffset + 2 === bytes.byteOffset + bytes.length;
+    this.#isBetweenChunks = this.#isChunked && endsWithChunk && isLineEnd(bytes, bytes.length - 2);
+  }
+
+  #afterRead(): boolean {
     const reply = this.#reply;
     const { nowMs } = reply;
     const wire = this.#wire;
@@ -120,14 +142,15 @@ export class Exchange implements Dispatcher.DispatchHandler, ReadListener {
 
   onResponseStart(_controller: unknown, status: number, headers: Headers): void {
     if (status < 200) return;
-    this.hasHeaders = true;
+    this.#hasHeaders = true;
+    this.#isChunked = status === 200 && headers['transfer-encoding'] === 'chunked';
     if (status !== 200) this.#refusal = { status, headers, body: '' };
   }
 
   onResponseData(_controller: unknown, chunk: Buffer): void {
-    const bytes = chunk.toString('latin1');
-    if (this.#refusal) this.#refusal.body += bytes;
-    else this.#call.reader.feed(bytes);
+    this.#dataEndOffset = chunk.byteOffset + chunk.length;
+    if (this.#refusal) this.#refusal.body += chunk.toString('latin1');
+    else this.onChunk(chunk, 0, chunk.length);
   }
 
   onResponseEnd(): void {
@@ -207,7 +230,7 @@ export class Exchange implements Dispatcher.DispatchHandler, ReadListener {
     const refusal = this.#refusal;
     if (refusal) this.#reply.failure = statusFailure(refusal.status, refusal.headers, decodeBytes(refusal.body));
     else if (!this.#reply.failure) this.#wire.batcher?.learnFrom(this.#reply);
-    this.#call.onEnd();
-    this.#wire.watch.noteWork(this.#wire.nowMs());
+    this.#reply.endMs = this.#wire.nowMs();
+    this.#wire.soon(this.#call.onEnd);
   }
 }

@@ -7,6 +7,11 @@ import type { Reply } from './reply.js';
  */
 export interface FrameReader {
   read(frame: string): void;
+  /**
+   * Reads the frame at `start` where it lies, if it is a whole and ordinary one from mid-reply. Returns where
+   * its event ends, or -1 to have it parsed.
+   */
+  readInPlace(bytes: Buffer, start: number, end: number): number;
   /** Reads the body of a reply that is not streamed. */
   readWhole(body: string): void;
   /** The answer, as the next turn's history holds it. */

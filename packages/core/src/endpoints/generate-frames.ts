@@ -1,5 +1,6 @@
 import { parseJson } from './failures.js';
 import { countIn, decodeBytes, type FrameReader, finishWith, parseFrame, textIn } from './frame-reader.js';
+import { afterBlankLine } from './frame-template.js';
 import type { Reply } from './reply.js';
 
 export type GenerateMode = 'cumulative' | 'incremental';
@@ -19,24 +20,44 @@ interface Frame {
 }
 
 const GROWTHS_THAT_PROVE_CUMULATIVE = 3;
+const OPENING = '{"text"';
+/** Holds the `meta_info` of a frame without log-probabilities. */
+const TAIL_BYTES = 768;
 
 /** Reads SGLang's `/generate` frames, whose text is either the whole reply so far or only what is new. */
 export class GenerateFrames implements FrameReader {
   mode: GenerateMode | undefined;
   readonly #reply: Reply;
+  readonly #keepsText: boolean;
   #joinedText = '';
   #latestText = '';
   #growths = 0;
   /** The newest cumulative frame, if only its counts have been read. */
   #unparsedFrame = '';
 
-  constructor(reply: Reply, mode: GenerateMode | undefined) {
+  constructor(reply: Reply, mode: GenerateMode | undefined, keepsText: boolean) {
+    this.#keepsText = keepsText;
     this.#reply = reply;
     this.mode = mode;
   }
 
   read(frame: string): void {
-    if (!this.#readCountsOnly(frame)) this.readWhole(frame);
+    if (this.#readCountsOnly(frame)) this.#unparsedFrame = frame;
+    else this.readWhole(frame);
+  }
+
+  readInPlace(bytes: Buffer, start: number, end: number): number {
+    if (this.mode !== 'cumulative') return -1;
+    const lineFeedAt = bytes.indexOf(10, start);
+    const frameEnd = bytes[lineFeedAt - 1] === 13 ? lineFeedAt - 1 : lineFeedAt;
+    const eventEnd = frameEnd - start > TAIL_BYTES ? afterBlankLine(bytes, frameEnd, end) : -1;
+    if (eventEnd < 0) return -1;
+    const ends =
+      bytes.toString('latin1', start, start + OPENING.length) +
+      bytes.toString('latin1', frameEnd - TAIL_BYTES, frameEnd);
+    if (!this.#readCountsOnly(ends)) return -1;
+    this.#unparsedFrame = this.#keepsText ? bytes.toString('latin1', start, frameEnd) : '';
+    return eventEnd;
   }
 
   readWhole(bytes: string): void {
@@ -67,14 +88,13 @@ export class GenerateFrames implements FrameReader {
   /** Cumulative frames grow with the reply, so parsing each takes quadratic time. Their counts are at the end. */
   #readCountsOnly(frame: string): boolean {
     const reply = this.#reply;
-    if (this.mode !== 'cumulative' || reply.frames === 0 || !frame.startsWith('{"text"')) return false;
+    if (this.mode !== 'cumulative' || reply.frames === 0 || !frame.startsWith(OPENING)) return false;
     const metaAt = frame.lastIndexOf('"meta_info":');
     const tail = metaAt < 0 ? undefined : (parseJson(`{${frame.slice(metaAt)}`) as Frame | undefined);
     const tokens = countIn(tail?.meta_info?.completion_tokens);
     if (tokens === null || tail?.meta_info?.finish_reason || 'error' in (tail as object)) return false;
     if (tokens > reply.streamedTokens) reply.output('answer', tokens);
     reply.outputTokens = tokens || reply.outputTokens;
-    this.#unparsedFrame = frame;
     return true;
   }
 

@@ -1,4 +1,5 @@
 import { countIn, decodeBytes, type FrameReader, finishWith, parseFrame, textIn } from './frame-reader.js';
+import { afterBlankLine, FrameTemplate } from './frame-template.js';
 import type { OutputKind, Reply } from './reply.js';
 
 interface Delta {
@@ -21,26 +22,18 @@ interface Frame {
   timings?: { predicted_n?: unknown; cache_n?: unknown; draft_n_accepted?: unknown };
 }
 
-// biome-ignore lint/suspicious/noControlCharactersInRegex: JSON forbids them inside a string
-const JSON_STRING_BODY = /^(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[\da-fA-F]{4})+$/;
-const MAX_SHORTCUT_BYTES = 256;
-
 const callsTool = ({ tool_calls: calls }: Delta): boolean =>
   Array.isArray(calls) && calls.some((call) => textIn(call?.function?.name) || textIn(call?.function?.arguments));
 
-/**
- * Reads chat and completion frames. In mid-reply they differ only in their text, so a frame that has the
- * previous one's bytes on both sides of a valid JSON string body is taken without being parsed.
- */
+/** Reads chat and completion frames. In mid-reply they differ only in their text, so most fit an earlier one. */
 export class OpenAiFrames implements FrameReader {
   readonly #reply: Reply;
   readonly #keepsText: boolean;
   #text = '';
   /** Answer text that follows `#text`, still in the server's own bytes and escapes. */
   #escapedText = '';
-  #before = '';
-  #after = '';
-  #shortcutKind: OutputKind | undefined;
+  #template: FrameTemplate | undefined;
+  #templateKind: OutputKind = 'answer';
 
   constructor(reply: Reply, keepsText: boolean) {
     this.#reply = reply;
@@ -48,7 +41,19 @@ export class OpenAiFrames implements FrameReader {
   }
 
   read(frame: string): void {
-    if (!this.#tookShortcut(frame)) this.#parse(frame, true);
+    this.#parse(frame, true);
+  }
+
+  readInPlace(bytes: Buffer, start: number, end: number): number {
+    const template = this.#template;
+    const frameEnd = template ? template.endOfMatch(bytes, start, end) : -1;
+    const eventEnd = frameEnd < 0 ? -1 : afterBlankLine(bytes, frameEnd, end);
+    if (!template || eventEnd < 0) return -1;
+    this.#reply.output(this.#templateKind, 0);
+    if (this.#keepsText && this.#templateKind === 'answer') {
+      this.#escapedText += bytes.toString('latin1', start + template.beforeLength, frameEnd - template.afterLength);
+    }
+    return eventEnd;
   }
 
   readWhole(body: string): void {
@@ -59,19 +64,6 @@ export class OpenAiFrames implements FrameReader {
     if (this.#escapedText) this.#text += JSON.parse(`"${decodeBytes(this.#escapedText)}"`);
     this.#escapedText = '';
     return this.#text;
-  }
-
-  #tookShortcut(frame: string): boolean {
-    const kind = this.#shortcutKind;
-    const start = this.#before.length;
-    const end = frame.length - this.#after.length;
-    if (kind === undefined || end <= start || end - start > MAX_SHORTCUT_BYTES) return false;
-    if (frame.slice(0, start) !== this.#before || frame.slice(end) !== this.#after) return false;
-    const escapedText = frame.slice(start, end);
-    if (!JSON_STRING_BODY.test(escapedText)) return false;
-    this.#reply.output(kind, 0);
-    if (this.#keepsText && kind === 'answer') this.#escapedText += escapedText;
-    return true;
   }
 
   #parse(bytes: string, isStreamed: boolean): void {
@@ -91,7 +83,7 @@ export class OpenAiFrames implements FrameReader {
     const finishReason = textIn(choice.finish_reason);
     if (finishReason) finishWith(reply, finishReason);
     else if (kind && isStreamed && !isToolCall && runningTokens === 0 && !(answer && reasoning)) {
-      this.#learnShortcut(bytes, kind, answer ? (delta.content ? 'content' : 'text') : reasoningKeyOf(delta));
+      this.#learnTemplate(bytes, kind, answer ? (delta.content ? 'content' : 'text') : reasoningKeyOf(delta));
     }
   }
 
@@ -112,18 +104,22 @@ export class OpenAiFrames implements FrameReader {
     return outputTokens;
   }
 
-  #learnShortcut(bytes: string, kind: OutputKind, key: string): void {
+  #learnTemplate(bytes: string, kind: OutputKind, key: string): void {
     const quotedKey = `"${key}"`;
     const keyAt = bytes.indexOf(quotedKey);
     // Only a key that occurs once is sure to be the one that was read. A refusal has no such key.
     if (keyAt < 0 || bytes.includes(quotedKey, keyAt + 1) || bytes.includes('"refusal":"')) return;
+    // A frame of several data lines is not in the stream as it is here.
+    if (bytes.includes('\n')) return;
     const value = /(\s*:\s*")(?:[^"\\]|\\.){1,256}"/y;
     value.lastIndex = keyAt + quotedKey.length;
     const opening = value.exec(bytes)?.[1];
     if (opening === undefined) return;
-    this.#before = bytes.slice(0, keyAt + quotedKey.length + opening.length);
-    this.#after = bytes.slice(value.lastIndex - 1);
-    this.#shortcutKind = kind;
+    this.#template = new FrameTemplate(
+      bytes.slice(0, keyAt + quotedKey.length + opening.length),
+      bytes.slice(value.lastIndex - 1),
+    );
+    this.#templateKind = kind;
   }
 }
 

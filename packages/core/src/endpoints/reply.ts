@@ -15,6 +15,7 @@ export class Reply {
   firstChunkMs: number | null = null;
   lastOutputMs = 0;
   finishMs: number | null = null;
+  endMs: number | null = null;
   readDelayMs: number | null = null;
   finishReason: string | null = null;
   failure: Failure | undefined;

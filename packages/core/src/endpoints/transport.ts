@@ -1,5 +1,5 @@
 import type { EndpointPlan } from '../plan/plan.js';
-import type { SystemClock } from '../runners/clock.js';
+import { MAX_BURST_MS, type SystemClock } from '../runners/clock.js';
 import { LoopWatch } from '../runners/loop-watch.js';
 import { Connections } from './connections.js';
 import { type Call, Exchange, type Wire } from './exchange.js';
@@ -45,6 +45,11 @@ export function httpTransport(target: Target, { clock, batcher, onTokens }: Tran
     nowMs: clock.nowMs,
     watch,
     batcher,
+    soon(work) {
+      const nowMs = clock.nowMs();
+      if (watch.turnSoFarMs(nowMs) > MAX_BURST_MS) clock.at(nowMs, work);
+      else work();
+    },
     onTokens(tokens, fromMs, toMs) {
       tokensSinceSample += tokens;
       onTokens?.(tokens, fromMs, toMs);

@@ -166,14 +166,14 @@ export class ConversationLoop {
     this.isDispatching = false;
     for (const [flight, exchange] of this.#flights) {
       exchange.cancel();
-      this.#record(flight, false);
+      this.#record(flight, flight.reply.endMs !== null);
     }
     this.#tick(this.#stopCause ?? 'interrupted');
     this.#parts.sink.onFinished();
   }
 
   #record(flight: Flight, hasEnded: boolean): TurnRecord {
-    const record = recordOf(flight, hasEnded, this.clock.nowMs(), this.#settleTools);
+    const record = recordOf(flight, hasEnded, flight.reply.endMs ?? this.clock.nowMs(), this.#settleTools);
     const { frames, outputTokens, inputTokens, plannedInputTokens, templateTokens } = record;
     this.#flights.delete(flight);
     const reservedTokens = (plannedInputTokens ?? 0) + (templateTokens ?? 0) + record.maxTokens;

@@ -54,6 +54,12 @@ export class LoopWatch {
     return nowMs - this.#arrivalMs;
   }
 
+  /** How long the present turn of the loop has taken. */
+  turnSoFarMs(nowMs: number): number {
+    this.noteWork(nowMs);
+    return nowMs - this.#turnStartMs;
+  }
+
   /** Marks the loop as at work now. Returns false if it was looked at a moment ago. */
   noteWork(nowMs: number): boolean {
     if (nowMs - this.#lookedAtMs < MIN_LOOK_GAP_MS) return false;
