@@ -20,12 +20,13 @@ const percent = (share: number): string => `${(share * 100).toFixed(1)}%`;
 const ms = (value: number): string => `${value.toFixed(value < 10 ? 2 : 0)} ms`;
 
 /** The largest of the client's own delays that is material at a percentile, in words. */
-function materialDelay({ client, latencyMs }: Figures, at: 'p50' | 'p99', floorMs: number): string | undefined {
+function materialDelay({ client, latencyMs, pacing }: Figures, at: 'p50' | 'p99', floorMs: number): string | undefined {
   const first = latencyMs.ttft ? 'ttft' : 'e2e';
   const pairs: [string, Statistics | null, keyof Figures['latencyMs']][] = [
     ['read first tokens', client.firstFrameDelayMs, first],
     ['ran its timers', client.eventLoopDelayMs, first],
-    ['sent requests', client.scheduleLagMs, first],
+    // In a closed loop a late send is in no latency from `sent`. It thins the load, by its share of a request's time.
+    ['sent requests', client.scheduleLagMs, pacing.kind === 'closed' && latencyMs.e2e ? 'e2e' : first],
   ];
   if (at === 'p50') pairs.push(['read tokens', client.readDelayMs, 'chunkGap']);
   const [worst] = pairs
