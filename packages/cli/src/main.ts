@@ -83,6 +83,8 @@ export async function main(argv: string[]): Promise<number> {
       flags = await declare(inner, command);
     };
     parser.command(command.usage, command.describe, build, async (given) => {
+      // yargs lays out the help before every command, and wrapping its lines takes 50 ms.
+      parser.wrap(null);
       const values: Record<string, unknown> = { ...given };
       for (const flag of flags) if (flag.name in given) values[flag.name] = parseFlag(flag, given[flag.name]);
       // Thrown on, it would reach `fail` as well as our caller.

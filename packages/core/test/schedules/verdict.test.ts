@@ -49,9 +49,9 @@ describe("the client's own delay", () => {
   });
 
   test.each([
-    [4, []],
-    [6, ['client-delay']],
-  ])('a callback that takes %i ms after each request: %j', async (ms, expected) => {
+    [9, []],
+    [10, ['client-delay']],
+  ])('a callback that takes %i ms after each request of 190 ms: %j', async (ms, expected) => {
     const clock = new FakeClock();
     const changes = { load: { concurrency: 1 }, onRecord: () => clock.stall(ms) };
     expect(await codesOf(changes, healthy, { clock })).toEqual(expected);
