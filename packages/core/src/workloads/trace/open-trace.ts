@@ -143,7 +143,7 @@ export async function openTrace(options: TracePlan, { load, signal }: WorkloadCo
   }
   const traceSeconds = (lastRow.timeMicros - firstRow.timeMicros) / 1e6;
   const expectedHitRate = cachedTokens / inputTokens;
-  const pace = isTimed ? `at ${speed} times its speed` : 'without its timestamps';
+  const pace = isTimed ? `at speed ${speed}` : 'without its timestamps';
   return {
     resolved: options,
     count: requests,
