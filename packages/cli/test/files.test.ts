@@ -47,3 +47,10 @@ test.each([
   expect(stderr).toContain(message);
   expect(code).toBe(2);
 });
+
+test('a simulator asked to cache more of a trace than it can exits 2', async () => {
+  const folder = folderWith('plan.yaml', 'simulator: { cacheTokens: 200000000 }\nworkload: { trace: a.csv }');
+  const { code, stderr } = await runCli(['direct', '--simulate', '--config', 'plan.yaml'], folder);
+  expect(stderr).toMatch(/^bench-cli: `simulator.cacheTokens`: the cache holds at most/);
+  expect(code).toBe(2);
+});

@@ -5,7 +5,7 @@ const MAX_CACHE_BLOCKS = 8_000_000;
 const milliseconds = z.number().min(0).max(86_400_000);
 const count = z.int().min(0);
 
-export const simulatorOptionsSchema = z.strictObject({
+const fieldsSchema = z.strictObject({
   port: count.max(65_535).default(0).describe('Port to listen on; 0 picks a free one'),
   host: z.enum(['127.0.0.1', '::1']).default('127.0.0.1').describe('Loopback address to listen on'),
   model: z.string().min(1).default('simulated-model').describe('Name of the served model'),
@@ -56,7 +56,7 @@ export const simulatorOptionsSchema = z.strictObject({
 export type SimulatorOptions = z.input<typeof simulatorOptionsSchema>;
 export type Settings = z.output<typeof simulatorOptionsSchema>;
 
-const settingsSchema = simulatorOptionsSchema.refine(
+export const simulatorOptionsSchema = fieldsSchema.refine(
   ({ cacheTokens, blockTokens }) => blockTokens < 1 || cacheTokens / blockTokens <= MAX_CACHE_BLOCKS,
   { path: ['cacheTokens'], error: `the cache holds at most ${MAX_CACHE_BLOCKS} blocks` },
 );
@@ -69,7 +69,7 @@ export function describeIssues(error: z.ZodError): string {
 
 /** Fills in the defaults, or throws one error that names each bad field. */
 export function parseOptions(options: unknown): Settings {
-  const result = settingsSchema.safeParse(options);
+  const result = simulatorOptionsSchema.safeParse(options);
   if (!result.success) throw new Error(`Bad simulator options. ${describeIssues(result.error)}`);
   return { ...result.data, pathPrefix: result.data.pathPrefix.replace(/\/$/, '') };
 }

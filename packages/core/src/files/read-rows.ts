@@ -6,8 +6,8 @@ import { jsonRows } from './json-rows.js';
 import { lineRows } from './line-rows.js';
 import { BrokenRow, type Fields, type Layout, type OnRow, type RowParser } from './row.js';
 
-/** A few tens of microseconds of JSON, and a few hundred of quoted CSV. */
-const GENTLE_SLICE_CHARS = 8192;
+/** Tens of microseconds of JSON, and one or two hundred of quoted CSV or of very short rows. */
+const GENTLE_SLICE_CHARS = 4096;
 
 export interface ReadOptions {
   /** Gives way to the event loop after each small slice, for reading while replies are being timed. */

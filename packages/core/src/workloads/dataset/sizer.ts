@@ -15,6 +15,7 @@ export const UNIQUE_PREFIX_TOKENS = 4;
 const DEFAULT_OUTPUT_TOKENS = 256;
 /** A few seconds of tokenizing. All of a 700 MB file would take minutes. */
 const TOKENIZED_BYTES = 8 * 2 ** 20;
+const TOKENIZED_TEXTS = 100_000;
 const MIN_PREFIX_STEP_CHARS = 32;
 const MESSAGE_END = -1;
 
@@ -29,6 +30,7 @@ export class Sizer {
   readonly #options: DatasetPlan;
   readonly #tokenizer: Tokenizer;
   readonly #cache = new IdealCache();
+  #countedTexts = 0;
   #countedBytes = 0;
   #countedTokens = 0;
 
@@ -60,11 +62,13 @@ export class Sizer {
 
   count(text: string): number {
     const bytes = Buffer.byteLength(text);
-    if (this.#countedBytes >= TOKENIZED_BYTES && !this.#options.exactLengths) {
+    const hasCountedEnough = this.#countedBytes >= TOKENIZED_BYTES || this.#countedTexts >= TOKENIZED_TEXTS;
+    if (hasCountedEnough && !this.#options.exactLengths) {
       this.hasEstimated = true;
       return Math.max(1, Math.round((bytes * this.#countedTokens) / this.#countedBytes));
     }
     const tokens = Math.max(1, this.#tokenizer.count(text));
+    this.#countedTexts++;
     this.#countedBytes += bytes;
     this.#countedTokens += tokens;
     return tokens;

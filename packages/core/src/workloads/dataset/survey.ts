@@ -6,6 +6,8 @@ import { type DatasetSource, MAX_HELD_CHARS, readSamples } from './source.js';
 
 /** A file is checked this far even if the run needs less of it, and kept in memory if the run needs no more. */
 const SMALL_FILE_CHARS = 32 * 2 ** 20;
+/** About what the objects of a kept turn take, which is most of a file of short prompts. */
+const BYTES_A_TURN = 300;
 const HEAD_CONVERSATIONS = 256;
 
 /** What one reading of the file, before the clock starts, found in the rows that the run can reach. */
@@ -47,11 +49,12 @@ export async function surveyDataset(
     isWholeFile: true,
   };
   const take = (sample: Sample, charsRead: number): void => {
-    if (charsRead > SMALL_FILE_CHARS && !source.file.isParquet) survey.conversations = undefined;
+    const heldSize = charsRead + BYTES_A_TURN * sizer.tally.requests;
+    if (heldSize > SMALL_FILE_CHARS && !source.file.isParquet) survey.conversations = undefined;
     // Parquet is always kept, because decoding a row group would hold up the clock.
-    if (charsRead > MAX_HELD_CHARS && survey.conversations) {
+    if (heldSize > MAX_HELD_CHARS && survey.conversations) {
       throw new PlanError(
-        `${source.file.path} is over the limit of 1 GiB. Set \`load.numSessions\`, or use JSON Lines.`,
+        `${source.file.path} is over the limit of 1 GiB in memory. Set \`load.numSessions\`, or use JSON Lines.`,
       );
     }
     const sizes = sizer.sizesOf(sample);
