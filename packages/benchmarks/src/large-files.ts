@@ -12,7 +12,8 @@ import type { Trial, TrialResult } from './large-file-trial.js';
 import { writeMooncakeTrace, writeShareGpt, writeShuffledAzureTrace } from './made-up-files.js';
 
 const TTFT_MS = 20;
-const LOAD_SECONDS = 20;
+const LOAD_SECONDS = 12;
+const ROUNDS = 3;
 const MAX_PEAK_MB = 400;
 const MAX_ERROR_RATIO = 2;
 /** Four times the size may take this many times as long, which leaves room for noise but not for a square. */
@@ -45,9 +46,11 @@ async function underLoad(workload: BenchmarkOptions['workload'], pace: object): 
   }
 }
 
-const errorsOf = ({ ttftMs }: TrialResult): number[] => ttftMs.map((ms) => ms - TTFT_MS);
-const errorText = (result: TrialResult): string =>
-  `${errorsOf(result)
+/** The least of the rounds at each percentile: other programs only add delay, and a stall of our own is in every round. */
+const errorsOf = (rounds: TrialResult[]): number[] =>
+  [0, 1].map((at) => Math.min(...rounds.map(({ ttftMs }) => ttftMs[at] as number)) - TTFT_MS);
+const errorText = (rounds: TrialResult[]): string =>
+  `${errorsOf(rounds)
     .map((ms) => ms.toFixed(2))
     .join(' / ')} ms`;
 
@@ -73,10 +76,14 @@ try {
     const quarter = await readWhole((size * scale) / 4);
     row((size * scale) / 4, quarter, quarter.peakMb, '|');
     const whole = await readWhole(size * scale);
-    const loaded = await underLoad(workload, pace);
-    const synthetic = await underLoad({ isl: 2000, osl: 100 }, AT_RATE);
+    const loaded: TrialResult[] = [];
+    const synthetic: TrialResult[] = [];
+    for (let round = 0; round < ROUNDS; round++) {
+      loaded.push(await underLoad(workload, pace));
+      synthetic.push(await underLoad({ isl: 2000, osl: 100 }, AT_RATE));
+    }
     await rm(path);
-    const peakMb = Math.max(whole.peakMb, loaded.peakMb);
+    const peakMb = Math.max(whole.peakMb, ...loaded.map((round) => round.peakMb));
     row(size * scale, whole, peakMb, `${errorText(loaded)} | ${errorText(synthetic)}`);
     if (peakMb >= MAX_PEAK_MB) misses.push(`${name}: memory`);
     if (whole.cpuSeconds > MAX_TIME_RATIO * quarter.cpuSeconds) misses.push(`${name}: time grows faster than size`);

@@ -40,6 +40,7 @@ test('1,000 requests from 100 rows are reported as 90% repeats, and expected in 
   const { summary, finding } = await run({ workload, load: { concurrency: 4, numSessions: 1000 } });
   expect(summary.requests.succeeded).toBe(1000);
   expect(finding('repeats')).toContain('90% of the conversations were repeats (900 of 1000)');
+  expect(summary.workload.description).toContain('(90% repeats)');
   expect(summary.cache.expectedHitRate).toBeCloseTo(0.9, 2);
   expect(summary.cache.observedHitRate).toBeCloseTo(0.9 * 0.98, 2);
 });

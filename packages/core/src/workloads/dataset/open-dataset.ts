@@ -52,6 +52,12 @@ function findingsOf({ emptyRows, rowsWithLostParts }: Survey, { longTurns }: Siz
   return [{ code: 'dataset-left-out', message: `Left out of the dataset: ${leftOut.join('; ')}.` }];
 }
 
+function repeatsInWords(count: number, distinct: number): string {
+  if (count <= distinct) return '';
+  if (count === Number.POSITIVE_INFINITY) return ', repeated if they run out';
+  return `, repeated to make ${count} (${Number((100 * (1 - distinct / count)).toPrecision(3))}% repeats)`;
+}
+
 export async function openDataset(
   options: DatasetPlan,
   { load, tokenizer, target, signal }: WorkloadContext,
@@ -97,7 +103,7 @@ export async function openDataset(
       `${survey.isWholeFile ? '' : 'the first '}${distinct} conversation(s) of ${name}: ${requests} turn(s), averaging ` +
       `${Math.round(shape.meanInputTokens)} tokens in and ${Math.round(shape.meanOutputTokens)} out` +
       (lengthsAreEstimated ? ' (estimated)' : '') +
-      (count > distinct ? ', repeated as needed' : ''),
+      repeatsInWords(count, distinct),
     facts: { conversations: distinct, requests, inputTokens, outputTokens, lengthsAreEstimated },
     findings: findingsOf(survey, sizer),
   };
