@@ -62,11 +62,13 @@ export const serverFlags: Flag[] = [
 
 // biome-ignore format: a table
 export const workloadFlags: Flag[] = [
-  numberFlag('isl', 'workload.isl', 'Input tokens, averaged over the turns of a conversation [1000]'),
-  numberFlag('osl', 'workload.osl', 'Output tokens of each turn [100]'),
-  numberFlag('num-turns', 'workload.numTurns', 'Turns in a conversation [1]'),
+  textFlag('isl', 'workload.isl', 'Input tokens, averaged over the turns of a conversation; or uniform:MIN:MAX, normal:MEAN:SD, lognormal:MEAN:SD or list:VALUE@WEIGHT:... [1000]', { parse: asLength }),
+  textFlag('osl', 'workload.osl', 'Output tokens of each turn, or a distribution [100]', { parse: asLength }),
+  textFlag('num-turns', 'workload.numTurns', 'Turns in a conversation, or a distribution [1]', { parse: asLength }),
   numberFlag('hit-rate', 'workload.hitRate', 'Share of input that an ideal prefix cache holds [the feasible one nearest 0.5]'),
   numberFlag('shared-system-prompt-ratio', 'workload.sharedSystemPromptRatio', 'Share of the system prompt common to all [1]'),
+  numberFlag('num-prefixes', 'workload.numPrefixes', 'Different shared system prompts [1]'),
+  numberFlag('prefix-skew', 'workload.prefixSkew', 'Prefix k is drawn with weight 1 / k^skew [0]'),
   numberFlag('history-tokens', 'workload.historyTokens', 'Tokens of a reply that stay in history; less for a reasoning model [--osl]'),
 ];
 
@@ -124,3 +126,12 @@ export const singleRunFlags: FlagGroups = {
   Judging: judgingFlags,
   Run: [...runFlags, ...previewFlags],
 };
+
+/** Flags as one command means them. Null leaves a flag out. */
+export const flagsWith = (groups: FlagGroups, changes: Record<string, Partial<Flag> | null>): FlagGroups =>
+  Object.fromEntries(
+    Object.entries(groups).map(([heading, flags]) => [
+      heading,
+      flags.filter(({ name }) => changes[name] !== null).map((flag) => ({ ...flag, ...changes[flag.name] })),
+    ]),
+  );

@@ -25,6 +25,13 @@ export function withValue(options: Options, path: string, value: unknown): Optio
   };
 }
 
+/** Fills in a command's own defaults, by path, where nothing else has set a value. */
+export const withDefaults = (options: Options, defaults: Options): Options =>
+  Object.entries(defaults).reduce(
+    (filled, [path, value]) => (valueAt(filled, path) === undefined ? withValue(filled, path, value) : filled),
+    options,
+  );
+
 /** The plan in a file, which may be a saved summary. Paths in it are looked for beside it first. */
 export async function readPlanFile(path: string, flags: Flag[]): Promise<Options> {
   const content = await readSettingsFile(path);

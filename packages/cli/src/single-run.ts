@@ -15,6 +15,8 @@ export interface RunExtras {
   /** More sections for the printed report. */
   sections?(summary: Summary): string[];
   promptLogs?: PromptLog[];
+  /** Shows no progress. */
+  isQuiet?: boolean;
   /** Writes more files, once the report is out. */
   save?(summary: Summary, folder: string): Promise<void>;
 }
@@ -43,7 +45,7 @@ function runLive(options: Options, invocation: Invocation, extras: RunExtras): P
       ...interrupts,
       outputDir,
       onReady: (manifest) => log(`${planText(manifest)}\n${plannedText(manifest)}\nSaving to   ${outputDir}\n`),
-      onProgress: progress.update,
+      onProgress: extras.isQuiet ? undefined : progress.update,
     };
     const summary = await withSimulation(options, (plan) =>
       runBenchmark({ workers: 'auto', ...plan, ...hooks } as BenchmarkOptions),

@@ -1,5 +1,5 @@
 // What the other packages may use. `public.ts` is what users see.
-export { callServer } from './endpoints/discovery.js';
+export { callServer, discoverServer } from './endpoints/discovery.js';
 export { errorMessageIn, networkFailure, parseJson, statusFailure } from './endpoints/failures.js';
 export { type HttpRequest, type HttpResponse, httpStream, httpText } from './endpoints/http.js';
 export { type Route, routeTo } from './endpoints/route.js';

@@ -2,6 +2,8 @@ import type { Command } from '../command.js';
 import { compare } from './compare.js';
 import { direct } from './direct.js';
 import { gpustack } from './gpustack.js';
+import { kv } from './kv.js';
+import { mix } from './mix.js';
 import { search } from './search.js';
 import { simulate } from './simulate.js';
 import { smoke } from './smoke.js';
@@ -14,6 +16,8 @@ export const COMMANDS: Command[] = [
   smoke,
   direct,
   specSweep,
+  mix,
+  kv,
 
   sweep,
   search,

@@ -1,4 +1,5 @@
 import { Distribution } from './distribution.js';
+import { Draws } from './draws.js';
 import { latenciesOf, meetsSlo, type Slo, type TurnRecord } from './record.js';
 import { Series } from './series.js';
 import { MAX_TURN_ROWS, type StopCause, TICK_MS, type Tick } from './tick.js';
@@ -27,6 +28,7 @@ export class Span {
 export class Ledger {
   readonly all = new Totals();
   readonly byTurn: Totals[] = [];
+  readonly draws = new Draws();
   readonly failures = new Map<string, { count: number; sample: string }>();
   /** Over requests of any phase. */
   readonly counts = { records: 0, failed: 0, sent: 0, resends: 0, spentTokens: 0 };
@@ -175,6 +177,7 @@ export class Ledger {
     const latencies = latenciesOf(record);
     this.all.add(record, latencies);
     this.#totalsOf(record.turn).add(record, latencies);
+    this.draws.add(record);
     spans.due.add(record.dueMs);
     spans.start.add(record.startMs);
     spans.end.add(record.endMs);

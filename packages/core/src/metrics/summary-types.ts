@@ -3,6 +3,7 @@ import type { Plan } from '../plan/plan.js';
 import type { ServerMetrics } from '../server-metrics/sample.js';
 import type { Pacing, WorkloadShape } from '../workloads/workload.js';
 import type { Statistics } from './distribution.js';
+import type { Drawn } from './draws.js';
 import type { Metric } from './totals.js';
 
 export const FORMAT_VERSION = 1;
@@ -136,6 +137,7 @@ export interface Summary extends Omit<Manifest, 'findings'> {
   /** Over all phases. Only with the option `serverMetrics`. */
   serverMetrics?: ServerMetrics;
   perTurn: TurnSummary[];
+  drawn: Drawn;
   client: {
     scheduleLagMs: Statistics | null;
     firstFrameDelayMs: Statistics | null;

@@ -145,6 +145,7 @@ export function summarize(ledger: Ledger, manifest: Manifest, milestones: Milest
         : null,
     ...(milestones.serverMetrics && { serverMetrics: milestones.serverMetrics }),
     perTurn: turnsOf(ledger),
+    drawn: ledger.draws.summary(),
     client: clientOf(ledger, milestones),
   };
   const findings = [...(milestones.findings ?? []), ...findingsOf(figures, ledger), ...findingsAtStart];

@@ -13,12 +13,18 @@ interface Thinking {
 export const meanThinkSeconds = ({ thinkTimeSeconds }: Thinking): number =>
   lengthsOf(thinkTimeSeconds, PAUSE_LIMITS).mean;
 
-/** The pause before a conversation's turn, which depends on neither timing nor sharding. */
-export function thinkTimer(
-  { thinkTimeSeconds }: Thinking,
-  seedKey: string,
-): (session: { origin: string; index: number; turn: number }) => number {
-  if (typeof thinkTimeSeconds === 'number') return () => thinkTimeSeconds * 1000;
-  const { draw } = lengthsOf(thinkTimeSeconds, PAUSE_LIMITS);
-  return ({ origin, index, turn }) => draw(randomFor(seedKey, 'think', origin, index, turn)) * 1000;
+export interface ThinkTimer {
+  meanMs: number;
+  /** The pause before a conversation's turn, which depends on neither timing nor sharding. */
+  msBefore(session: { origin: string; index: number; turn: number }): number;
+}
+
+export function thinkTimer({ thinkTimeSeconds }: Thinking, seedKey: string): ThinkTimer {
+  const { mean, draw } = lengthsOf(thinkTimeSeconds, PAUSE_LIMITS);
+  const meanMs = mean * 1000;
+  if (typeof thinkTimeSeconds === 'number') return { meanMs, msBefore: () => meanMs };
+  return {
+    meanMs,
+    msBefore: ({ origin, index, turn }) => draw(randomFor(seedKey, 'think', origin, index, turn)) * 1000,
+  };
 }

@@ -1,4 +1,3 @@
-import { meanThinkSeconds } from '../plan/think-time.js';
 import { shareOf, unsplitIndex } from '../shard.js';
 import type { Pacing } from '../workloads/workload.js';
 import { MAX_BURST_MS } from './clock.js';
@@ -23,7 +22,7 @@ export function runClosedLoop(loop: ConversationLoop, { slots, heldBy }: Extract
   const { clock, startMs } = loop;
   const { load, shard, schedule } = loop.job;
   const ownSlots = shareOf(slots, shard);
-  const thinkMs = heldBy === 'conversation' ? meanThinkSeconds(load) * 1000 : 0;
+  const thinkMs = heldBy === 'conversation' ? loop.think.meanMs : 0;
   const rampMs = load.rampIntervalSeconds === undefined ? thinkMs / slots : load.rampIntervalSeconds * 1000;
   const maxJitterMs = (load.warmUpJitterMaxSeconds ?? Number.POSITIVE_INFINITY) * 1000;
   const pool = heldBy === 'request' ? new TurnPool(loop) : undefined;

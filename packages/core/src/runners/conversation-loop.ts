@@ -4,7 +4,7 @@ import type { Transport } from '../endpoints/transport.js';
 import { roundToMicrosecond } from '../metrics/distribution.js';
 import type { TurnRecord } from '../metrics/record.js';
 import { type StopCause, Tally, TICK_MS, type Tick } from '../metrics/tick.js';
-import { thinkTimer } from '../plan/think-time.js';
+import type { ThinkTimer } from '../plan/think-time.js';
 import { unsplitIndex } from '../shard.js';
 import type { Clock } from './clock.js';
 import type { LoopReport } from './loop-watch.js';
@@ -20,7 +20,7 @@ export interface LoopParts {
   transport: Transport;
   main: Supply;
   spares: Supply | undefined;
-  tools: SessionTools & Pick<SettleTools, 'scrub'> & { countAnswer: SettleTools['count'] };
+  tools: SessionTools & Pick<SettleTools, 'scrub'> & { think: ThinkTimer; countAnswer: SettleTools['count'] };
   sink: Sink;
   takeLoopReport?: () => LoopReport;
 }
@@ -47,6 +47,7 @@ export class ConversationLoop {
   readonly clock: Clock;
   readonly startMs: number;
   readonly phases: Phases;
+  readonly think: ThinkTimer;
   tally = new Tally();
   isDispatching = true;
   /** Set by the runner, while automatic warm-up lasts. */
@@ -57,7 +58,6 @@ export class ConversationLoop {
   onDeadline: () => void = () => {};
   readonly #parts: LoopParts;
   readonly #settleTools: SettleTools;
-  readonly #thinkMs: (session: Session) => number;
   readonly #flights = new Map<Flight, { cancel(): void }>();
   readonly #opened = { main: 0, spare: 0 };
   #liveMain = 0;
@@ -75,7 +75,7 @@ export class ConversationLoop {
     this.startMs = startMs;
     this.phases = new Phases(job.schedule, startMs);
     this.#parts = parts;
-    this.#thinkMs = thinkTimer(job.load, job.seedKey);
+    this.think = tools.think;
     this.#tokensLeft = job.tokenBudget;
     const { dialect, pace } = job.setup;
     this.#settleTools = { isStreamed: dialect.stream, count: tools.countAnswer, scrub: tools.scrub, ...pace };
@@ -196,7 +196,7 @@ export class ConversationLoop {
     const isOver = record.outcome.kind !== 'ok' || session.isAtLastTurn;
     if (!isOver) session.advance(reader.frames.text(), answerTokensOf(record, reply), record.inputTokens);
     else if (session.origin !== 'spare') this.#liveMain--;
-    const delayMs = session.turn === 0 ? 0 : (session.next.delayMs ?? this.#thinkMs(session));
+    const delayMs = session.turn === 0 ? 0 : (session.next.delayMs ?? this.think.msBefore(session));
     this.warmUp?.noteEnd(session, isOver, endMs - flight.startMs + delayMs);
     this.#checkProgress();
     if (this.isDispatching) onEnd({ record, endMs, isOver, delayMs, retryAfterMs: reply.failure?.retryAfterMs });

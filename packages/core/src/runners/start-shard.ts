@@ -1,5 +1,6 @@
 import { promptMaker } from '../endpoints/prompt.js';
 import { scrubberFor } from '../plan/secrets.js';
+import { thinkTimer } from '../plan/think-time.js';
 import type { Tokenizer } from '../text/tokenizer.js';
 import { WordWriter } from '../text/word-writer.js';
 import { runClosedLoop } from './closed-loop.js';
@@ -17,6 +18,7 @@ export function toolsFor(job: ShardJob, tokenizer: Tokenizer): LoopParts['tools'
   return {
     makePrompt: promptMaker(target.saved, setup.request, writer, tokenizer.renderChat),
     setup,
+    think: thinkTimer(job.load, seedKey),
     count: countsText ? tokenizer.count : undefined,
     countAnswer: tokenizer.count,
     scrub: scrubberFor(target.secrets),

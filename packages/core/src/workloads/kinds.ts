@@ -1,12 +1,21 @@
 import { z } from 'zod';
 import type { Conversations } from '../conversation.js';
 import { datasetSchema } from './dataset/options.js';
+import { kvSchemas } from './kv/options.js';
+import { mixSchema, openMix } from './mix.js';
 import { isIterable, openOwnConversations, ownConversationsSchema } from './own-conversations.js';
 import { openSynthetic, syntheticSchema } from './synthetic.js';
 import { traceSchema } from './trace/options.js';
 import type { Workload, WorkloadContext } from './workload.js';
 
-const kindSchema = z.discriminatedUnion('kind', [syntheticSchema, ownConversationsSchema, datasetSchema, traceSchema]);
+const kindSchema = z.discriminatedUnion('kind', [
+  syntheticSchema,
+  ownConversationsSchema,
+  datasetSchema,
+  traceSchema,
+  mixSchema,
+  ...kvSchemas,
+]);
 
 type Kind = z.input<typeof kindSchema>;
 type WithoutKind<Name extends Kind['kind']> = Omit<Extract<Kind, { kind: Name }>, 'kind'>;
@@ -30,12 +39,16 @@ export const workloadSchema = z.preprocess(withKind, kindSchema).prefault({});
 export async function openWorkload(options: z.output<typeof kindSchema>, context: WorkloadContext): Promise<Workload> {
   switch (options.kind) {
     case 'synthetic':
-      return openSynthetic(options);
+      return openSynthetic(options, context);
     case 'conversations':
       return openOwnConversations(options, context);
     case 'dataset':
       return (await import('./dataset/open-dataset.js')).openDataset(options, context);
     case 'trace':
       return (await import('./trace/open-trace.js')).openTrace(options, context);
+    case 'mix':
+      return openMix(options, context);
+    default:
+      return (await import('./kv/open-kv.js')).openKv(options, context);
   }
 }

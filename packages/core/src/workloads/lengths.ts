@@ -20,6 +20,7 @@ const MAX_LIST_ENTRIES = 10_000;
 const BELL_DEVIATIONS = 4;
 const BELL_POINTS = 2049;
 const BISECTIONS = 48;
+const MEAN_TOLERANCE = 1e-6;
 
 const sumOf = (values: readonly number[], term: (value: number, at: number) => number): number =>
   values.reduce((sum, value, at) => sum + term(value, at), 0);
@@ -82,13 +83,13 @@ export function bell(form: 'normal' | 'lognormal', mean: number, deviation: numb
   const sigma = isLog ? Math.sqrt(Math.log1p((deviation / mean) ** 2)) : deviation;
   const valueAt = (centre: number, score: number): number =>
     Math.min(max, Math.max(min, isLog ? mean * Math.exp(centre + sigma * score) : mean + centre + sigma * score));
-  let [low, high] = [-BELL_DEVIATIONS * sigma, BELL_DEVIATIONS * sigma];
-  for (let step = 0; step < BISECTIONS; step++) {
-    const centre = (low + high) / 2;
-    if (sumOf(scores, (score, at) => valueAt(centre, score) * (weights[at] as number)) < mean * total) low = centre;
-    else high = centre;
+  let centre = 0;
+  for (let step = 1; step <= BISECTIONS; step++) {
+    const excess = sumOf(scores, (score, at) => valueAt(centre, score) * (weights[at] as number)) / total - mean;
+    if (Math.abs(excess) < MEAN_TOLERANCE * mean) break;
+    centre -= (Math.sign(excess) * BELL_DEVIATIONS * sigma) / 2 ** step;
   }
-  const values = scores.map((score) => valueAt(high, score));
+  const values = scores.map((score) => valueAt(centre, score));
   return { ...weighted(values, weights, isWhole), mean };
 }
 

@@ -4,7 +4,9 @@ import { MAX_TOKENS } from '../plan/fields.js';
 export interface SolverInput {
   isl: number;
   hitRate: number;
+  /** The mean, where conversations differ. */
   numTurns: number;
+  turnVariance?: number;
   /** Tokens of each reply that stay in history. */
   historyTokens: number;
   sharedSystemPromptRatio: number;
@@ -18,29 +20,39 @@ export interface Solution {
   effectiveHitRate: number;
 }
 
+/** Of the steps in which hit rates are tried. */
+const HALF_A_STEP = 0.005;
+
 export function roundHalfToEven(value: number): number {
   const rounded = Math.round(value);
   return rounded - value === 0.5 && rounded % 2 !== 0 ? rounded - 1 : rounded;
 }
 
+/** The length of the conversation that the mean request is part of. Long conversations hold more of the requests. */
+const turnsSeen = ({ numTurns, turnVariance = 0 }: Lengths): number => numTurns + turnVariance / numTurns;
+
 /**
- * With u user tokens a turn, s system tokens of which a share f is common, n turns and replies of a tokens:
- *   mean prompt    I        = s + u(n+1)/2 + a(n-1)/2
+ * With u user tokens a turn, s system tokens of which a share f is common, n turns, m turns seen and replies of a tokens:
+ *   mean prompt    I        = s + u(m+1)/2 + a(m-1)/2
  *   mean uncached  (1-h)·I  = u + (1-f)·s/n
  */
 function unrounded(input: SolverInput): { user: number; system: number } | undefined {
   const { isl, hitRate, numTurns, historyTokens, sharedSystemPromptRatio } = input;
   const ownShare = 1 - sharedSystemPromptRatio;
-  const withoutReplies = isl - (historyTokens * (numTurns - 1)) / 2;
-  const determinant = 1 - (ownShare * (numTurns + 1)) / (2 * numTurns);
-  // One turn and nothing shared: nothing can be cached.
-  if (Math.abs(determinant) < 1e-9) return hitRate > 1e-9 ? undefined : { user: isl, system: 0 };
-  const user = ((1 - hitRate) * isl - (ownShare / numTurns) * withoutReplies) / determinant;
-  const system = withoutReplies - (user * (numTurns + 1)) / 2;
+  const seen = turnsSeen(input);
+  const withoutReplies = isl - (historyTokens * (seen - 1)) / 2;
+  const determinant = 1 - (ownShare * (seen + 1)) / (2 * numTurns);
+  const excess = (1 - hitRate) * isl - (ownShare / numTurns) * withoutReplies;
+  // Then every split has the same hit rate: with one turn and nothing shared, it is 0.
+  const isFixed = Math.abs(determinant) < 1e-9;
+  if (isFixed && Math.abs(excess) > (seen === 1 ? 1e-9 : HALF_A_STEP) * isl) return undefined;
+  const user = isFixed ? (2 * withoutReplies) / (seen + 1) : excess / determinant;
+  const system = withoutReplies - (user * (seen + 1)) / 2;
   return user < 0.5 || system < -0.5 ? undefined : { user, system };
 }
 
-function* steps(from: number, to: number, divisor = 1): Generator<number> {
+function* steps(start: number, end: number, divisor = 1): Generator<number> {
+  const [from, to] = [Math.round(start), Math.round(end)];
   const step = to >= from ? 1 : -1;
   for (let value = from; value !== to + step; value += step) yield value / divisor;
 }
@@ -50,11 +62,12 @@ type Lengths = Omit<SolverInput, 'hitRate'>;
 /** The least and greatest feasible hit rates, in steps of 0.01 or, where none of those is feasible, finer ones. */
 function hitRateRange(input: Lengths): [low: number, high: number] | undefined {
   const { isl, numTurns, historyTokens, sharedSystemPromptRatio: ratio } = input;
-  const withoutReplies = isl - (historyTokens * (numTurns - 1)) / 2;
-  const mostUser = (2 * withoutReplies + 1) / (numTurns + 1);
+  const seen = turnsSeen(input);
+  const withoutReplies = isl - (historyTokens * (seen - 1)) / 2;
+  const mostUser = (2 * withoutReplies + 1) / (seen + 1);
   if (mostUser < 0.5) return undefined;
   const ends = [mostUser, 0.5].map((user) => {
-    const system = withoutReplies - (user * (numTurns + 1)) / 2;
+    const system = withoutReplies - (user * (seen + 1)) / 2;
     return Math.max(0, 1 - (user + ((1 - ratio) * system) / numTurns) / isl);
   });
   for (let scale = 100; scale <= 1e8; scale *= 10) {
@@ -89,10 +102,10 @@ function infeasible(input: Lengths, hitRate: number | undefined, replyOption: st
     ...(range ? [`\`workload.hitRate\` ${range[0] === range[1] ? range[0] : `from ${range.join(' to ')}`}`] : []),
     ...fix('isl', steps(isl, Math.min(20 * isl, isl + 2_000_000, MAX_TOKENS))),
     ...fix('historyTokens', steps(historyTokens, Math.min(1, historyTokens)), replyOption),
-    ...fix('numTurns', steps(numTurns, 1)),
+    ...(input.turnVariance ? [] : fix('numTurns', steps(numTurns, 1))),
     ...fix('sharedSystemPromptRatio', steps(Math.ceil(ratio * 100), 100, 100)),
   ];
-  const replies = (historyTokens * (numTurns - 1)) / 2;
+  const replies = (historyTokens * (turnsSeen(input) - 1)) / 2;
   const advice =
     fixes.length > 0
       ? `Any one of these would work:\n${fixes.map((line) => `  ${line}`).join('\n')}`
@@ -111,7 +124,8 @@ export function solve(input: SolverInput, replyOption = 'osl'): Solution {
   const userTokens = Math.max(1, roundHalfToEven(exact.user));
   const systemTokens = Math.max(0, roundHalfToEven(exact.system));
   const sharedTokens = roundHalfToEven(systemTokens * ratio);
-  const effectiveIsl = systemTokens + (userTokens * (numTurns + 1)) / 2 + (historyTokens * (numTurns - 1)) / 2;
+  const seen = turnsSeen(input);
+  const effectiveIsl = systemTokens + (userTokens * (seen + 1)) / 2 + (historyTokens * (seen - 1)) / 2;
   const effectiveHitRate = 1 - (userTokens + ((1 - ratio) * systemTokens) / numTurns) / effectiveIsl;
   return { userTokens, sharedTokens, uniqueTokens: systemTokens - sharedTokens, effectiveIsl, effectiveHitRate };
 }

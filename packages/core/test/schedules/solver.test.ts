@@ -11,7 +11,8 @@ const inputOf = ([isl, hitRate, numTurns, historyTokens, sharedSystemPromptRatio
   historyTokens,
   sharedSystemPromptRatio,
 });
-const open = (options) => openSynthetic(syntheticSchema.parse({ kind: 'synthetic', ...options }));
+const open = (options) =>
+  openSynthetic(syntheticSchema.parse({ kind: 'synthetic', ...options }), { seedKey: '', load: {} });
 
 /** The changes that a refusal offers, each as options; undefined if the plan is feasible. */
 function fixesFor(options) {
