@@ -1,8 +1,9 @@
 import { readdirSync } from 'node:fs';
 import { availableParallelism, getPriority, setPriority } from 'node:os';
-import { setFlagsFromString } from 'node:v8';
 
 const LOWEST_PRIORITY = 19;
+/** Not lower, since a garbage collection may have to wait for one of these threads. */
+const PRIORITY_STEPS = 12;
 
 /**
  * On one core, V8's compiler threads take it for milliseconds at a time, and tokens wait that long for their
@@ -10,12 +11,8 @@ const LOWEST_PRIORITY = 19;
  */
 export function favourMainThread(): void {
   if (process.platform !== 'linux' || availableParallelism() > 1) return;
-  // A collection must not wait for a thread that has become last in line.
-  for (const flag of ['parallel-scavenge', 'parallel-marking', 'parallel-compaction', 'parallel-pointer-update']) {
-    setFlagsFromString(`--no-${flag}`);
-  }
   try {
-    const priority = Math.min(LOWEST_PRIORITY, getPriority() + LOWEST_PRIORITY);
+    const priority = Math.min(LOWEST_PRIORITY, getPriority() + PRIORITY_STEPS);
     for (const thread of readdirSync('/proc/self/task'))
       if (Number(thread) !== process.pid) setPriority(Number(thread), priority);
   } catch {
