@@ -47,9 +47,10 @@ export function openAiFrames(reply: ReplyState, settings: Settings): Frames {
     created: Math.floor(Date.now() / 1000),
     model: settings.model,
   };
-  // Serialized once, since it opens every frame.
-  const frameStart = `data: ${JSON.stringify(header).slice(0, -1)},`;
-  const frame = (fields: object): string => `${frameStart}${JSON.stringify(fields).slice(1)}\n\n`;
+  // Serialized once, since it is in every frame: first, or in llama.cpp after the choices.
+  const headerMembers = JSON.stringify(header).slice(1, -1);
+  const [before, after] = isLlamacpp ? ['data: {', `,${headerMembers}}\n\n`] : [`data: {${headerMembers},`, '}\n\n'];
+  const frame = (fields: object): string => before + JSON.stringify(fields).slice(1, -1) + after;
 
   function counts(isFinal: boolean): object | undefined {
     if (!settings.usage || !(isFinal || request.runningCounts)) return undefined;
@@ -60,7 +61,7 @@ export function openAiFrames(reply: ReplyState, settings: Settings): Frames {
   }
 
   function choice({ reasoning, answer }: Output, finish: string | null): object {
-    if (!isChat) return { index: 0, text: answer, finish_reason: finish };
+    if (!isChat) return { index: 0, text: answer, logprobs: null, finish_reason: finish };
     const content = answer || undefined;
     return { index: 0, delta: reasoning ? { [reasoningKey]: reasoning, content } : { content }, finish_reason: finish };
   }

@@ -16,6 +16,7 @@ interface MetaInfo {
 
 interface Frame {
   text?: unknown;
+  output_ids?: unknown;
   meta_info?: MetaInfo | null;
 }
 
@@ -32,6 +33,7 @@ export class GenerateFrames implements FrameReader {
   #joinedText = '';
   #latestText = '';
   #growths = 0;
+  #latestIds = 0;
   /** The newest cumulative frame, if only its counts have been read. */
   #unparsedFrame = '';
 
@@ -69,6 +71,7 @@ export class GenerateFrames implements FrameReader {
     const tokens = countIn(meta.completion_tokens) ?? 0;
     const isNew = tokens > 0 ? tokens > reply.streamedTokens : this.mode !== 'cumulative' || text !== this.#latestText;
     if (text) {
+      if (!this.mode && Array.isArray(frame.output_ids)) this.#learnFromIds(text, frame.output_ids.length, tokens);
       const isOutput = isNew || this.mode === 'incremental';
       if (isOutput) reply.output('answer', tokens);
       if (isOutput || text !== this.#latestText) this.#keep(text);
@@ -96,6 +99,14 @@ export class GenerateFrames implements FrameReader {
     if (tokens > reply.streamedTokens) reply.output('answer', tokens);
     reply.outputTokens = tokens || reply.outputTokens;
     return true;
+  }
+
+  /** Deltas that the server merged can look like growth, when they repeat the last one. Their ids give them away. */
+  #learnFromIds(text: string, ids: number, tokens: number): void {
+    const latest = this.#latestText;
+    const isRepeat = text.length * this.#latestIds === latest.length * ids && text.endsWith(latest);
+    if (latest && ids > this.#latestIds && ids < tokens && isRepeat) this.mode = 'incremental';
+    this.#latestIds = ids;
   }
 
   /** Where the mode is unknown, repeats of one token also extend each other; only cumulative text keeps growing. */

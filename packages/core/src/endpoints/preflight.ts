@@ -29,7 +29,12 @@ export interface Setup {
   holdsLength: boolean;
   serverTokensPerWord: number;
   /** What the chat template adds to a prompt of one message, and for each further message. */
-  template: { baseTokens: number; tokensPerMessage: number } | null;
+  template: {
+    baseTokens: number;
+    tokensPerMessage: number;
+    /** The part of `baseTokens` that is a stock system prompt, which a conversation's own replaces. */
+    stockSystemTokens?: number;
+  } | null;
   /** The pace of an unloaded reply. */
   pace: { ttftMs: number; frameGapMs: number; tokensPerFrame: number };
   checks: { requests: number; failed: number; tokens: number };
@@ -107,7 +112,9 @@ export function askOnce(transport: HttpTransport, call: Omit<Call, 'onEnd'>, sig
 function refuseOverflow(shape: WorkloadShape | undefined, { contextTokens, template }: Setup): void {
   if (!shape || contextTokens === null) return;
   const overhead = template
-    ? Math.round(template.baseTokens + template.tokensPerMessage * 2 * (shape.meanTurns - 1))
+    ? Math.round(
+        template.baseTokens - (template.stockSystemTokens ?? 0) + template.tokensPerMessage * 2 * (shape.meanTurns - 1),
+      )
     : 0;
   if (shape.longestTokens + overhead <= contextTokens) return;
   throw new PlanError(
@@ -172,10 +179,18 @@ async function calibrate(ask: Ask, short: Reply, setup: Setup, options: Prefligh
 
   const word = { key: 'check-turn', tokens: 1 };
   const chat = await ask(SHORT_MESSAGE, { role: 'assistant', content: word }, { role: 'user', content: word });
-  setup.template = {
-    baseTokens: Math.max(0, Math.round(short.inputTokens - SHORT_WORDS * ratio)),
-    tokensPerMessage: Math.max(0, Math.round((chat.inputTokens ?? 0) - short.inputTokens - 2 * ratio) / 2),
-  };
+  const baseTokens = Math.max(0, Math.round(short.inputTokens - SHORT_WORDS * ratio));
+  const tokensPerMessage = Math.max(0, Math.round((chat.inputTokens ?? 0) - short.inputTokens - 2 * ratio) / 2);
+  setup.template = { baseTokens, tokensPerMessage };
+  // One message and the opening of the reply explain this much. More may be a stock system prompt.
+  if (baseTokens <= 2 * tokensPerMessage + 4) return;
+  const instructed = await ask({ role: 'system', content: word }, SHORT_MESSAGE).catch((error) => {
+    // Some templates refuse a system message, which matters only to a workload that has one.
+    if (!(error instanceof ServerError)) throw error;
+  });
+  if (!instructed?.inputTokens) return;
+  const savedTokens = short.inputTokens + ratio + tokensPerMessage - instructed.inputTokens;
+  setup.template.stockSystemTokens = Math.max(0, Math.round(savedTokens));
 }
 
 const SHORT_MESSAGE: Message = { role: 'user', content: { key: 'check', tokens: SHORT_WORDS } };

@@ -184,7 +184,7 @@ const fewSamples: Rule = ({ latencyMs }) => {
 const resends: Rule = ({ requests }) =>
   requests.resends > 0 && {
     code: 'resends',
-    message: `${requests.resends} request(s) met a connection that the server had just closed, and were sent again on a new one. A longer keep-alive on the server avoids it.`,
+    message: `${requests.resends} request(s) met a connection that the server had just closed, and were sent again on a new one. Their TTFT counts from the second send. llama.cpp closes after each stream; elsewhere a longer keep-alive avoids it.`,
   };
 
 const batchedReads: Rule = ({ client: { gapSampleShare } }, { measured }) => {

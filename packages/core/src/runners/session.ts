@@ -67,7 +67,9 @@ export class Session {
     this.#plannedTokens += stringTokens;
     const { template, dialect } = this.#tools.setup;
     const hasTemplate = !this.conversation.raw || dialect.api === 'chat';
-    const templateTokens = template && template.baseTokens + template.tokensPerMessage * (this.#messages - 1);
+    const replacedTokens = this.conversation.messages?.[0]?.role === 'system' ? (template?.stockSystemTokens ?? 0) : 0;
+    const templateTokens =
+      template && template.baseTokens - replacedTokens + template.tokensPerMessage * (this.#messages - 1);
     return {
       body: prompt.body(maxTokens),
       plannedInputTokens: Number.isNaN(this.#plannedTokens) ? null : this.#plannedTokens,

@@ -20,6 +20,7 @@ export async function proxyTo(targetUrl: string, password?: string) {
     socket.on('error', () => {});
     if (!admits(request)) return void socket.end('HTTP/1.1 407 Who\r\n\r\n');
     const onward = connect(port, '127.0.0.1', () => socket.write('HTTP/1.1 200 OK\r\n\r\n'));
+    socket.on('close', () => onward.destroy());
     socket.pipe(onward.on('error', () => socket.destroy())).pipe(socket);
   });
   return { ...(await listening(server)), seen };
