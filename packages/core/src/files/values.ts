@@ -15,13 +15,16 @@ export function firstOf(fields: Fields, names: readonly string[]): unknown {
   return undefined;
 }
 
+export const ambiguousNumber = (what: string, cell: string): BrokenRow =>
+  new BrokenRow(
+    `${what} ${quoted(cell)} may have thousands or decimals. Write it without thousands separators, and not with three decimals.`,
+  );
+
 function numberInText(cell: string, what: string, isWhole: boolean): number {
   const text = cell.normalize('NFKC').trim();
   // One mark before three digits either groups thousands or starts a fraction, which a count cannot have.
   const ambiguous = isWhole ? /^[1-9]\d{0,2}\.000$/ : /^[1-9]\d{0,2},\d{3}$/;
-  if (ambiguous.test(text)) {
-    throw new BrokenRow(`${what} ${quoted(cell)} may have thousands or decimals. Write it without separators.`);
-  }
+  if (ambiguous.test(text)) throw ambiguousNumber(what, cell);
   if (!isWhole && PLAIN_NUMBER.test(text)) return Number(text);
   const [, whole, , fraction = '0'] = GROUPED_NUMBER.exec(text) ?? [];
   if (whole) return Number(`${whole.replace(/\D/g, '')}.${fraction}`);

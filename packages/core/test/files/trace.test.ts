@@ -88,6 +88,8 @@ test('a time that cannot be known is refused', async () => {
   const refuses = (times, message) => expect(open({ trace: azure(...times), timeUnit: 's' })).rejects.toThrow(message);
   await refuses(['01/02/2024 23:59', '02/02/2024 00:01'], 'line 3: "01/02/2024" may have the day or the month first');
   await refuses(['12/02/2024 23:59', '13/02/2024 00:01'], 'may have the day or the month first');
+  await refuses(['950', '1.180'], 'line 3: the timestamp "1.180" may have thousands or decimals');
+  expect(await dueTimes(open({ trace: azure('0', '1.180', '1.080'), timeUnit: 's' }))).toEqual([0, 1080, 1180]);
   await refuses(['15:46.7'], 'the timestamp is "15:46.7"');
   await refuses(['2023-02-30 10:00'], 'the timestamp is "2023-02-30 10:00"');
   await refuses(['2023-02-03 10:00', 5], 'mix dates with plain numbers');

@@ -1,5 +1,5 @@
 import { BrokenRow, type Fields, type Layout, quoted } from '../../files/row.js';
-import { firstOf, isBlank, listIn, numberIn, tokenCountIn } from '../../files/values.js';
+import { ambiguousNumber, firstOf, isBlank, listIn, numberIn, tokenCountIn } from '../../files/values.js';
 import { hashText } from '../ideal-cache.js';
 import { dateReader } from './dates.js';
 import type { TracePlan } from './options.js';
@@ -42,6 +42,7 @@ export class TraceRowReader {
   /** The sizes that fit every row so far, likeliest first. */
   #blockSizes = [MOONCAKE_BLOCK_TOKENS, ...Array.from({ length: 14 }, (_, power) => 2 ** (13 - power))];
   #narrowedAt = '';
+  #lastTimeText = '';
   #hasDates: boolean | undefined;
 
   constructor(options: TracePlan) {
@@ -70,6 +71,7 @@ export class TraceRowReader {
   #timeOf(fields: Fields): number {
     const value = firstOf(fields, TIME_COLUMNS);
     const isDateText = typeof value === 'string' && value.includes(':');
+    if (typeof value === 'string' && !isDateText) this.#refuseThousandsPoint(value);
     const isDate = isDateText || value instanceof Date;
     let micros = isDateText ? this.#readDate(value.trim()) : Number(value instanceof Date && value) * 1000;
     if (!isDate) micros = numberIn(value, 'the timestamp');
@@ -81,6 +83,14 @@ export class TraceRowReader {
     this.#hasDates ??= isDate;
     if (isDate !== this.#hasDates) throw new BrokenRow('the timestamps mix dates with plain numbers.');
     return micros;
+  }
+
+  /** After 950, or after 45,5, a time of 1.180 is likelier to be 1180 than a step back. */
+  #refuseThousandsPoint(text: string): void {
+    const last = this.#lastTimeText;
+    this.#lastTimeText = text;
+    if (!/^[1-9]\d{0,2}\.\d{3}$/.test(text) || last.includes('.')) return;
+    if (last.includes(',') || Number(last) > Number(text)) throw ambiguousNumber('the timestamp', text);
   }
 
   /** Mooncake counts milliseconds and BurstGPT seconds. Any other guess could replay a thousand times too fast. */
