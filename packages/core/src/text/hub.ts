@@ -11,9 +11,12 @@ export async function cachedDownload(
 ): Promise<string | undefined> {
   const path = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'turnpace', ...pathInCache);
   if (existsSync(path)) return path;
+  // That a file does not exist is kept too, so that a second run needs no network.
+  const absent = `${path}.absent`;
+  if (existsSync(absent)) return undefined;
   const bytes = await download();
-  if (!bytes) return undefined;
   await mkdir(dirname(path), { recursive: true });
+  if (!bytes) return void (await writeFile(absent, ''));
   const partial = `${path}.${randomUUID()}`;
   try {
     await writeFile(partial, bytes);

@@ -69,7 +69,10 @@ describe('the token bucket', () => {
     expect(summary.latencyMs).toMatchObject({ e2e: { min: 500, max: 500 }, ttftFromDue: { max: 2850 } });
     expect(summary.client.scheduleLagMs?.max).toBe(0);
     expect(summary.outcome).toBe('invalid');
-    expect(summary.verdict.findings[0]).toMatchObject({ code: 'rate-not-delivered', message: /load.maxInFlight/ });
+    expect(summary.verdict.findings[0]).toMatchObject({
+      code: 'rate-not-delivered',
+      message: expect.stringMatching(/load.maxInFlight/),
+    });
   });
 
   test.each([
