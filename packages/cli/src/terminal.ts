@@ -1,5 +1,7 @@
 import type { Flag } from './command.js';
 
+export { figure, percent } from '../../report/src/figures.js';
+
 /** Nothing that a server or a file said may steer the terminal, so every line that we print passes through here. */
 const inert = (text: string): string => text.replace(/[^\P{Cc}\n]|[\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu, ' ');
 
@@ -32,16 +34,6 @@ export function table(rows: string[][]): string {
     column === 0 ? cell.padEnd(widths[0] ?? 0) : cell.padStart(widths[column] ?? 0);
   return rows.map((row) => row.map(align).join('  ').trimEnd()).join('\n');
 }
-
-/** A figure with digits to suit its size, or a dash if it is unknown. */
-export function figure(value: number | null | undefined, decimals?: number): string {
-  if (value === null || value === undefined) return '-';
-  const digits = decimals ?? (Math.abs(value) >= 1000 ? 0 : Math.abs(value) >= 100 ? 1 : 2);
-  return value.toFixed(digits).replace(/\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ','));
-}
-
-export const percent = (share: number | null | undefined): string =>
-  share === null || share === undefined ? '-' : `${(share * 100).toFixed(1)}%`;
 
 /** Breaks a paragraph into lines of at most 100 columns, each after the first indented by `indent`. */
 export const wrap = (text: string, indent: number): string =>

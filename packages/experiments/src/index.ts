@@ -5,7 +5,7 @@ export {
   type ComparisonRow,
   compare,
 } from './compare/compare.js';
-export type { FigureName } from './figures.js';
+export { type FigureName, figuresOf } from './figures.js';
 export type { GpustackDeployment } from './gpustack/deployment.js';
 export type { GpustackOptions, GpustackProgress } from './gpustack/options.js';
 export type { GpustackPlan } from './gpustack/plan.js';

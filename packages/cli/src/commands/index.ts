@@ -5,6 +5,7 @@ import { gpustack } from './gpustack.js';
 import { kv } from './kv.js';
 import { mix } from './mix.js';
 import { search } from './search.js';
+import { report } from './report.js';
 import { simulate } from './simulate.js';
 import { smoke } from './smoke.js';
 import { specSweep } from './spec-sweep.js';
@@ -23,6 +24,7 @@ export const COMMANDS: Command[] = [
   search,
   compare,
   summarize,
+  report,
 
   gpustack,
   simulate,
