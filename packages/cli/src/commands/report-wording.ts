@@ -8,6 +8,7 @@ import { inFlagTerms } from '../terminal.js';
 import { directFlags } from './direct.js';
 
 const FLAGS = Object.values(directFlags).flat();
+const MAX_LINE_LENGTH = 100;
 
 const asSaved = (value: unknown): unknown => JSON.parse(JSON.stringify(value));
 
@@ -58,6 +59,11 @@ export const WORDING: Wording = {
   finding: (message) => inFlagTerms(message, FLAGS),
   command(summary, path) {
     const words = flagsFor(summary.plan);
-    return words ? ['bench-cli direct', ...words].join(' ') : PLAIN_WORDING.command(summary, path);
+    if (!words) return PLAIN_WORDING.command(summary, path);
+    const lines = ['bench-cli direct'];
+    for (const word of words) {
+      lines.push(`${lines.at(-1)} ${word}`.length > MAX_LINE_LENGTH ? `  ${word}` : `${lines.pop()} ${word}`);
+    }
+    return lines.join(' \\\n');
   },
 };

@@ -5,15 +5,17 @@ import type { PALETTE_SIZE } from '../page/style.js';
 import type { PageElement, PageWindow, Pen } from './dom.js';
 
 declare const window: PageWindow;
+declare const document: PageWindow['document'];
 declare const uPlot: typeof UPlot;
 
 const COLORS: typeof PALETTE_SIZE = 8;
 const FONT = '12px system-ui, sans-serif';
 const DASH = [5, 4];
 const MAX_DOTTED_POINTS = 20;
+/** A limit that is further above the data than this would flatten it, and is only named. */
+const MAX_LIMIT_STRETCH = 3;
 const READOUT_REACH_PX = 40;
 
-const { document } = window;
 const overTime: UPlot[] = [];
 
 const themed = (name: string): string => window.getComputedStyle(document.body).getPropertyValue(`--${name}`);
@@ -25,12 +27,14 @@ const at = (plot: UPlot, scale: 'x' | 'y', value: number): number => plot.valToP
 
 function rangeOf(chart: Chart, scale: 'x' | 'y'): [number, number] {
   const { min = 0, max } = chart[scale];
-  let most = scale === 'y' ? Math.max(0, ...(chart.limits ?? []).map((limit) => limit.at)) : 0;
+  let most = 0;
   for (const point of chart.series.flatMap(({ points }) => points)) {
     // A very wide interval runs off the chart, rather than flatten it.
     const value = point[scale] ?? 0;
     most = Math.max(most, value, Math.min(point[`${scale}Interval`]?.[1] ?? 0, 1.5 * value));
   }
+  const limits = scale === 'y' ? (chart.limits ?? []).map((limit) => limit.at) : [];
+  most = Math.max(most, ...limits.filter((limit) => limit <= MAX_LIMIT_STRETCH * most));
   const hasMargin = scale === 'y' || chart.isScatter;
   return [min, max ?? Math.max(most * (hasMargin ? 1.1 : 1) || 1, chart[scale].isWhole ? 1 : 0)];
 }
@@ -92,6 +96,10 @@ function drawBackdrop(plot: UPlot, pen: Pen, { bands = [], limits = [] }: Chart)
   pen.setLineDash(DASH);
   for (const limit of limits) {
     const y = at(plot, 'y', limit.at);
+    if (y < top) {
+      pen.fillText(`↑ ${limit.label}`, left + 4, top + 14);
+      continue;
+    }
     strokePath(pen, [
       [left, y],
       [right, y],

@@ -1,6 +1,6 @@
 import type { Summary } from '../../../core/src/index.js';
 import { type Estimate, figuresOf, type Search, type Sweep, type SweepPoint } from '../../../experiments/src/index.js';
-import { figure, percent } from '../figures.js';
+import { decimalsFor, figure, percent } from '../figures.js';
 import { type Block, type Cell, chartsBlock, joined, type Page, present, type Section } from '../page/page.js';
 import { sloText, timeText } from '../run/run-page.js';
 import { nameWithin, runsOf, type Subject } from '../subjects.js';
@@ -39,8 +39,8 @@ const FIGURE_HEAD = [
 const short = (load: number): string => String(Number(load.toPrecision(6)));
 
 function estimateText(estimate: Estimate | null): string {
-  if (!estimate || estimate.high === null || estimate.mean === 0) return figure(estimate?.mean);
-  return `${figure(estimate.mean)} ±${figure((100 * (estimate.high - estimate.mean)) / estimate.mean, 0)}%`;
+  if (!estimate || estimate.high === null) return figure(estimate?.mean);
+  return `${figure(estimate.mean)} ±${figure(estimate.high - estimate.mean, decimalsFor(estimate.mean))}`;
 }
 
 function figureCells(figures: SweepPoint['figures']): Cell[] {

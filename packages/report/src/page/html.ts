@@ -79,7 +79,7 @@ function blockHtml(block: Block): Markup {
     case 'facts':
       return html`<dl class="card">${block.facts.map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>`;
     case 'charts':
-      return html`<div class="charts">${block.charts.map(chartHtml)}</div>${block.key && html`<p><small>${block.key}</small></p>`}`;
+      return html`<div class="charts ${[2, 4].includes(block.charts.length) && 'pairs'}">${block.charts.map(chartHtml)}</div>${block.key && html`<p><small>${block.key}</small></p>`}`;
     case 'note':
       return html`<p class="muted">${block.text}</p>`;
     case 'code':

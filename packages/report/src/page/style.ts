@@ -23,7 +23,7 @@ body {
 h1 { font-size: 24px; line-height: 1.2; margin: 0 0 4px; }
 h2 { font-size: 18px; margin: 32px 0 0; }
 p { margin: 0; }
-section > * + *, section > :first-child:not(h2) { margin-top: 12px; }
+main > section > :not(h2) { margin-top: 12px; }
 .muted, dt, th, small { color: var(--muted); }
 .good { color: var(--good); } .warn { color: var(--warn); } .bad { color: var(--bad); }
 .card { background: var(--card); border: 1px solid var(--line); border-radius: 8px; padding: 12px 14px; min-width: 0; break-inside: avoid; }
@@ -34,7 +34,8 @@ section > * + *, section > :first-child:not(h2) { margin-top: 12px; }
 .tiles small { display: block; font-size: 13px; }
 .tiles b { font-size: 24px; font-weight: 650; }
 .tiles span { white-space: nowrap; }
-.charts { display: grid; gap: 12px; grid-template-columns: repeat(auto-fill, minmax(min(100%, 420px), 1fr)); }
+.charts { display: grid; gap: 12px; grid-template-columns: repeat(auto-fill, minmax(min(100%, 360px), 1fr)); }
+@media (min-width: 800px) { .charts.pairs { grid-template-columns: 1fr 1fr; } }
 figure { margin: 0; position: relative; display: flex; flex-direction: column; }
 figcaption { flex: 1; }
 figcaption small { display: block; font-size: 13px; }
@@ -42,7 +43,7 @@ figcaption small { display: block; font-size: 13px; }
 .legend i { display: inline-block; width: 18px; margin-right: 5px; vertical-align: middle; border-top: 2px solid; }
 .legend i.dashed { border-top-style: dashed; }
 .legend i.cloud, .legend i.dots { width: 8px; border: 4px solid; border-radius: 50%; }
-.plot { height: 250px; overflow: hidden; }
+.plot { height: 240px; overflow: hidden; }
 .u-select { background: var(--shade); }
 .readout {
   position: absolute; z-index: 1; top: 0; padding: 4px 8px; max-width: 60%; font-size: 12px; white-space: pre-line;

@@ -90,7 +90,7 @@ export function prefillChart(runs: ShownRun[]): Chart {
   const isAssumed = runs.some(({ summary }) => summary.cache.observedHitRate === null);
   return {
     title: 'TTFT against uncached tokens',
-    note: `${figure(shown, 0)} requests. ${isAssumed ? 'Cache hits were not reported, so the planned ones are assumed.' : 'The slope is prefill; the spread above it is waiting.'}`,
+    note: `${figure(shown, 0)} requests. ${isAssumed ? 'Cache hits were not reported, so the planned ones are assumed.' : 'A rise to the right is prefill; a spread upwards is waiting.'}`,
     x: { label: 'Uncached input (tokens)', isWhole: true },
     y: { label: 'TTFT (ms)' },
     series,
