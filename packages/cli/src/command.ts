@@ -28,6 +28,9 @@ export interface Invocation {
   flags: Flag[];
 }
 
+/** What follows `--` on the command line. */
+export const trailingArguments = ({ values }: Invocation): string[] => (values._ as string[]).slice(1);
+
 /** A command's file is loaded for `--help`, so it imports what is heavy inside `run`. */
 export interface Command {
   usage: string;

@@ -15,6 +15,14 @@ export function asAutoOrNumber(text: string): 'auto' | number {
 /** A number, or the text of a distribution, which the library checks. */
 export const asLength = (text: string): number | string => (/^\s*[a-z]/i.test(text) ? text : asNumber(text));
 
+export function asNames(text: string): string[] {
+  const names = text.split(',').flatMap((name) => name.trim() || []);
+  if (names.length === 0) throw new Error('expected a list with commas between its values');
+  return names;
+}
+
+export const asNumbers = (text: string): number[] => asNames(text).map(asNumber);
+
 export const asLowerCase = (text: string): string => text.toLowerCase();
 
 // The next two never quote their input, which may hold a key.

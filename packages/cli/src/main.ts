@@ -12,7 +12,6 @@ const PARSER = {
   'dot-notation': false,
   'parse-numbers': false,
   'parse-positional-numbers': false,
-  'populate--': true,
   'short-option-groups': false,
 };
 

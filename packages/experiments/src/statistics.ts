@@ -19,7 +19,7 @@ export interface Difference {
 export const ALPHA = 0.05;
 
 export const meanOf = (values: readonly number[]): number => jStat.mean(values as number[]);
-const varianceOf = (values: readonly number[]): number => jStat.variance(values as number[], true);
+export const varianceOf = (values: readonly number[]): number => jStat.variance(values as number[], true);
 
 /** Nearest-rank, like a run's own percentiles. */
 export const quantileOf = (values: readonly number[], share: number): number =>

@@ -1,14 +1,6 @@
 import type { Command } from '../command.js';
-import { asAutoOrNumber, asLowerCase, asNumber } from '../flag-values.js';
+import { asAutoOrNumber, asLowerCase, asNames, asNumbers } from '../flag-values.js';
 import { jsonFlag, numberFlag, switchFlag, textFlag } from '../plan-flags.js';
-
-function asNames(text: string): string[] {
-  const names = text.split(',').flatMap((name) => name.trim() || []);
-  if (names.length === 0) throw new Error('expected a list with commas between its values');
-  return names;
-}
-
-const asRates = (text: string): number[] => asNames(text).map(asNumber);
 
 export const gpustack: Command = {
   usage: 'gpustack',
@@ -28,7 +20,7 @@ export const gpustack: Command = {
       textFlag('model', 'model', "Repository id or path [the config's]"),
       textFlag('run-names', 'runNames', 'Comma list of the runs to make [all]', { parse: asNames }),
       textFlag('test-cases', 'testCases', "Comma list of profiles [the config's]", { parse: asNames }),
-      textFlag('request-rates', 'requestRates', "Comma list of whole rates; -1 is unlimited [each profile's]", { parse: asRates }),
+      textFlag('request-rates', 'requestRates', "Comma list of whole rates; -1 is unlimited [each profile's]", { parse: asNumbers }),
       switchFlag('stop-model-after-run', 'stopModelAfterRun', "--no-stop-model-after-run leaves each model up [the config's, or on]"),
       textFlag('engine', 'engine', "Who sends the load: gpustack, or turnpace through the server's /v1 route [gpustack]", { parse: asLowerCase }),
       textFlag('workers', 'workers', 'Threads for --engine turnpace: auto or a count [auto]', { parse: asAutoOrNumber }),

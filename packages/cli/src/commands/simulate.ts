@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { type Command, EXIT, type Flag, type FlagGroups, type Invocation, UsageError } from '../command.js';
+import { type Command, EXIT, type Flag, type FlagGroups, trailingArguments, UsageError } from '../command.js';
 import { asJson, asNumber } from '../flag-values.js';
 import { withInterrupts } from '../interrupts.js';
 import { textFlag } from '../plan-flags.js';
@@ -33,10 +33,10 @@ async function simulatorFlags(): Promise<FlagGroups> {
   };
 }
 
-async function sglangOptions({ values }: Invocation): Promise<object> {
+async function sglangOptions(sglangArguments: string[]): Promise<object> {
   const { optionsFromSglangArguments } = await import('../../../simulator/src/index.js');
   try {
-    return values['--'] ? optionsFromSglangArguments(values['--'] as string[]) : {};
+    return sglangArguments.length > 0 ? optionsFromSglangArguments(sglangArguments) : {};
   } catch (error) {
     throw new UsageError((error as Error).message);
   }
@@ -55,7 +55,11 @@ export const simulate: Command = {
     const { checkOptions } = await import('../../../core/src/index.js');
     const { simulatorOptionsSchema, startSimulator } = await import('../../../simulator/src/index.js');
     const { optionsOf } = await import('../plan-options.js');
-    const given = { port: DEFAULT_PORT, ...(await sglangOptions(invocation)), ...(await optionsOf(invocation)) };
+    const given = {
+      port: DEFAULT_PORT,
+      ...(await sglangOptions(trailingArguments(invocation))),
+      ...(await optionsOf(invocation)),
+    };
     const options = checkOptions(simulatorOptionsSchema, given);
     return withInterrupts(async ({ signal }) => {
       const simulator = await startSimulator(options);

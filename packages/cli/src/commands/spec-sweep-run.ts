@@ -9,7 +9,7 @@ import {
   type SpecSweepProgress,
   specSweepCsv,
 } from '../../../experiments/src/index.js';
-import { EXIT, type Invocation, UsageError } from '../command.js';
+import { EXIT, type Invocation, trailingArguments, UsageError } from '../command.js';
 import { withInterrupts } from '../interrupts.js';
 import { checkWritable, newResultsFolder } from '../output-paths.js';
 import { type Options, optionsOf, valueAt, withValue } from '../plan-options.js';
@@ -26,8 +26,9 @@ async function sweepOptionsOf(invocation: Invocation): Promise<Options> {
     if (values['enable-thinking']) throw new UsageError('Give --enable-thinking or --disable-thinking, not both.');
     options.enableThinking = false;
   }
-  if (values['--']) {
-    const serverArgs = [valueAt(options, 'launch.serverArgs') ?? [], values['--']].flat();
+  const trailing = trailingArguments(invocation);
+  if (trailing.length > 0) {
+    const serverArgs = [valueAt(options, 'launch.serverArgs') ?? [], trailing].flat();
     options = withValue(options, 'launch.serverArgs', serverArgs);
   }
   if (options.simulated !== true) return options;

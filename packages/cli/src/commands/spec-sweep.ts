@@ -1,15 +1,7 @@
 import type { Command, Flag, FlagGroups } from '../command.js';
-import { asNumber } from '../flag-values.js';
+import { asNames, asNumber, asNumbers } from '../flag-values.js';
 import { jsonFlag, numberFlag, outputDirFlag, serverFlags, switchFlag, textFlag } from '../plan-flags.js';
-
-const listOf =
-  (parse: (item: string) => unknown) =>
-  (text: string): unknown[] =>
-    text
-      .split(',')
-      .map((item) => item.trim())
-      .filter(Boolean)
-      .map(parse);
+import { resumeFlag } from './sweep.js';
 
 const asBlockSize = (text: string): number | 'default' => (/^(default|none)$/i.test(text) ? 'default' : asNumber(text));
 
@@ -26,19 +18,19 @@ function asArguments(text: string): unknown {
   }
 }
 
-const numbers = { parse: listOf(asNumber) };
+const numbers = { parse: asNumbers };
 const words = { parse: asArguments };
 const sharedFlags = (...names: string[]): Flag[] => serverFlags.filter(({ name }) => names.includes(name));
 
 // biome-ignore format: a table
 const flags: FlagGroups = {
   Sweep: [
-    textFlag('workloads', 'workloads', 'gsm8k, math500, humaneval, mbpp, mt-bench, files, NAME=FILE for a local copy, or all [gsm8k]', { parse: listOf(String) }),
+    textFlag('workloads', 'workloads', 'gsm8k, math500, humaneval, mbpp, mt-bench, files, NAME=FILE for a local copy, or all [gsm8k]', { parse: asNames }),
     textFlag('target-model', 'targetModel', 'The served model, and the source of the chat template [Qwen/Qwen3.5-397B-A17B]'),
-    textFlag('spec-modes', 'specModes', 'mtp, dflash or both [mtp]', { parse: listOf((mode) => mode.toLowerCase()) }),
+    textFlag('spec-modes', 'specModes', 'mtp, dflash or both [mtp]', { parse: (text) => asNames(text.toLowerCase()) }),
     textFlag('mtp-num-steps', 'mtpNumSteps', 'Draft steps; a mode for each [3]', numbers),
     textFlag('dflash-draft-model', 'dflashDraftModel', 'Needed for dflash'),
-    textFlag('dflash-block-sizes', 'dflashBlockSizes', 'A mode for each; default lets the server choose [default]', { parse: listOf(asBlockSize) }),
+    textFlag('dflash-block-sizes', 'dflashBlockSizes', 'A mode for each; default lets the server choose [default]', { parse: (text) => asNames(text).map(asBlockSize) }),
     switchFlag('skip-baseline', 'skipBaseline', 'Run no server without speculation, and so give no speed-up'),
     textFlag('concurrencies', 'concurrencies', 'Conversations at once [1,32]', numbers),
     numberFlag('runs-per-config', 'runsPerConfig', 'Repeats, each on a new server [1]'),
@@ -76,8 +68,8 @@ const flags: FlagGroups = {
     textFlag('config', undefined, 'Options in YAML or JSON. Flags beat the file'),
     switchFlag('dry-run', undefined, "Print each job's command, and start nothing"),
     outputDirFlag,
-    switchFlag('resume', 'resume', 'Keep the finished jobs in --output-dir, and run the rest'),
-    textFlag('aggregate', undefined, 'Run nothing, and report these saved sweeps as one', { parse: listOf(String) }),
+    resumeFlag,
+    textFlag('aggregate', undefined, 'Run nothing, and report these saved sweeps as one', { parse: asNames }),
     textFlag('csv-output', undefined, 'Also write the CSV here'),
     jsonFlag,
   ],

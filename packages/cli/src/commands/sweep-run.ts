@@ -3,7 +3,7 @@ import { commandText } from '../../../experiments/src/server-log.js';
 import { labelOf } from '../../../experiments/src/sweep/grid.js';
 import { launchOf } from '../../../experiments/src/sweep/server-command.js';
 import { previewSweep, runSweep, type SweepOptions } from '../../../experiments/src/sweep/sweep.js';
-import { EXIT, type Invocation, UsageError } from '../command.js';
+import { EXIT, type Invocation, trailingArguments, UsageError } from '../command.js';
 import { type Options, optionsOf, valueAt, withValue } from '../plan-options.js';
 import { runSeries } from '../series-run.js';
 import { figure, print, printJson } from '../terminal.js';
@@ -31,7 +31,7 @@ async function showPlan({ simulator: _settings, ...options }: Options, isJson: b
 
 export async function runSweepCommand(invocation: Invocation): Promise<number> {
   const { values } = invocation;
-  const command = (values._ as unknown[]).slice(1);
+  const command = trailingArguments(invocation);
   let options = await optionsOf(invocation);
   if (command.length > 0) options = withValue(options, 'server.command', command);
   if (options.server && !valueAt(options, 'server.command')) {

@@ -1,5 +1,6 @@
 import type { Finding } from '../../../core/src/index.js';
 import type { Experiment, JobRecord } from '../jobs.js';
+import { meanOf, varianceOf } from '../statistics.js';
 
 export const SPEC_SWEEP_KIND = 'spec-sweep';
 
@@ -77,14 +78,8 @@ export interface SpecSweep extends SpecSweepExperiment {
   rows: SpecSweepRow[];
 }
 
-export const mean = (values: number[]): number | null =>
-  values.length > 0 ? values.reduce((sum, value) => sum + value, 0) / values.length : null;
-
-function deviation(values: number[]): number | null {
-  if (values.length < 2) return null;
-  const centre = mean(values) ?? 0;
-  return Math.sqrt(values.reduce((sum, value) => sum + (value - centre) ** 2, 0) / (values.length - 1));
-}
+export const mean = (values: number[]): number | null => (values.length > 0 ? meanOf(values) : null);
+const deviation = (values: number[]): number | null => (values.length > 1 ? Math.sqrt(varianceOf(values)) : null);
 
 function roundHalfToEven(value: number | null): number | null {
   if (value === null) return null;
