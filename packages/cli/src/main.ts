@@ -43,6 +43,14 @@ function suggestionFor(message: string, flags: Flag[]): string {
   return best ? ` Did you mean --${best.name}?` : '';
 }
 
+/** The words that spill out of an unquoted header or body may be a key, so they are not repeated. */
+function withoutSpilledWords(message: string, argv: string[]): string {
+  const flag = argv.find((word) => /^--(header|extra-body|api-key)$/.test(word));
+  const unknown = /^Unknown arguments?: (.*)/s.exec(message)?.[1]?.split(', ') ?? [];
+  const hasSpill = flag && unknown.some((word) => argv.includes(word));
+  return hasSpill ? `Some words belong to no flag. Put the whole value of ${flag} in quotes.` : message;
+}
+
 async function exitCodeOf(error: unknown, flags: Flag[]): Promise<number> {
   const { PlanError, TurnpaceError, messageOf } = await import('../../core/src/index.js');
   const isExpected = error instanceof UsageError || error instanceof TurnpaceError || 'syscall' in Object(error);
@@ -69,8 +77,9 @@ export async function main(argv: string[]): Promise<number> {
     .strict()
     .exitProcess(false)
     .wrap(Math.min(120, process.stdout.columns || 120))
-    .fail((message, error) => {
-      if (!message) throw error;
+    .fail((complaint, error) => {
+      if (!complaint) throw error;
+      const message = withoutSpilledWords(complaint, argv);
       const help = ['bench-cli', chosen?.usage.split(' ')[0], '--help'].filter(Boolean).join(' ');
       throw new UsageError(`${message.replace(/[^.?]$/, '$&.')}${suggestionFor(message, flags)} See ${help}.`);
     });

@@ -78,7 +78,8 @@ export class Reply {
 
   finish(reason: string): void {
     this.finishMs ??= this.nowMs;
-    this.finishReason ??= reason.slice(0, 40).replace(/\W/g, '_');
+    // It is saved as it is, so it must be a plain name and not an echo of the request.
+    this.finishReason ??= /^[a-z_]{1,24}$/i.test(reason) ? reason : 'other';
   }
 
   /** The first failure is the cause; later ones follow from it. */

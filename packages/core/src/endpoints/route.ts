@@ -1,5 +1,6 @@
-import { readFileSync } from 'node:fs';
+import { closeSync, openSync, readFileSync } from 'node:fs';
 import type { OnReadOpts, Socket } from 'node:net';
+import { devNull } from 'node:os';
 import { unescape as percentDecode } from 'node:querystring';
 import tls from 'node:tls';
 import type { buildConnector as Connect } from 'undici';
@@ -27,6 +28,8 @@ export interface Route {
 const CONNECT_TIMEOUT_MS = 30_000;
 /** Node gives up on an address after 250 ms, before a busy server's dropped SYN has been sent again. */
 const NEXT_ADDRESS_MS = 1500;
+/** More than other lookups can have let go of since one failed. */
+const SPARE_DESCRIPTORS = 32;
 
 export const isLoopback = ({ hostname }: URL): boolean =>
   /^(127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|\[::ffff:7f[\da-f]{2}:[\da-f]+\]|(.+\.)?localhost\.?)$/.test(hostname);
@@ -69,6 +72,20 @@ function addressOf(origin: string): Connect.Options {
   return { hostname: hostname.replace(/^\[|\]$/g, ''), host, protocol, port };
 }
 
+/** A name lookup that has no file descriptor to work with says that the name is unknown, so we try for some. */
+function withTrueCause(error: NodeJS.ErrnoException): unknown {
+  if (error.syscall !== 'getaddrinfo') return error;
+  const opened: number[] = [];
+  try {
+    while (opened.length < SPARE_DESCRIPTORS) opened.push(openSync(devNull, 'r'));
+    return error;
+  } catch (cause) {
+    return Object.assign(error, { code: (cause as NodeJS.ErrnoException).code });
+  } finally {
+    for (const descriptor of opened) closeSync(descriptor);
+  }
+}
+
 /** Node ignores `onread` for TLS that runs inside another socket, so this gives a tunnel the same behaviour. */
 function withOnRead(socket: Socket, onread: OnReadOpts | undefined): Socket {
   if (!onread) return socket;
@@ -105,7 +122,7 @@ export function socketOpener(route: Route, signal: AbortSignal, onread?: OnReadO
       signal.throwIfAborted();
       const socket = connector(address, (error, connected) => {
         connecting.delete(socket);
-        if (error) reject(error);
+        if (error) reject(withTrueCause(error));
         else resolve(connected);
       }) as unknown as Socket;
       connecting.add(socket);

@@ -8,7 +8,7 @@ import { Totals } from './totals.js';
 const MAX_CORRECTION_STEPS = 32;
 const LUMP_MIN_FRAMES = 8;
 /** No model decodes this fast: such frames were held back and sent together. */
-const LUMP_GAP_MS = 0.1;
+export const LUMP_GAP_MS = 0.1;
 
 /** The first and last of some times. */
 export class Span {

@@ -1,5 +1,5 @@
 import type { Statistics } from './distribution.js';
-import type { Ledger } from './ledger.js';
+import { type Ledger, LUMP_GAP_MS } from './ledger.js';
 import type { Finding, Summary } from './summary-types.js';
 
 type Figures = Omit<Summary, 'outcome' | 'verdict'>;
@@ -14,6 +14,7 @@ const LENGTH_TOLERANCE = 0.05;
 const HIT_RATE_TOLERANCE = 0.1;
 /** Caches hold whole blocks and never a prompt's last token, which matters on short prompts. */
 const BLOCK_TOKENS = 32;
+const NO_BUFFERING = 'Turn buffering off in any proxy (nginx: proxy_buffering off, gzip off).';
 const MORE_CLIENT = 'Give the client a core of its own, raise `workers`, split the load with `shard`, or send less.';
 
 const percent = (share: number): string => `${(share * 100).toFixed(1)}%`;
@@ -171,8 +172,16 @@ const cacheHits: Rule = ({ cache: { expectedHitRate: expected, observedHitRate: 
 const lumps: Rule = ({ requests }, { measured }) =>
   measured.lumps > 0.1 * requests.succeeded && {
     code: 'buffered-replies',
-    message: `${measured.lumps} of ${requests.succeeded} replies arrived in one lump, so their TTFT is really their E2E and their gaps mean nothing. Turn buffering off in any proxy (nginx: proxy_buffering off, gzip off).`,
+    message: `${measured.lumps} of ${requests.succeeded} replies arrived in one lump, so their TTFT is really their E2E and their gaps mean nothing. ${NO_BUFFERING}`,
   };
+
+/** A proxy's buffer that is smaller than a reply lets it go in several lumps. Speculation joins far fewer frames. */
+const lumpyGaps: Rule = (figures, ledger) => {
+  const gaps = figures.latencyMs.chunkGap;
+  if (!gaps || gaps.p90 >= LUMP_GAP_MS || gaps.max < MIN_MATERIAL_TAIL_MS || lumps(figures, ledger)) return false;
+  const message = `Nine frames in ten arrived together with the one before, so TTFT includes the wait for a buffer to fill, and gaps mean little. ${NO_BUFFERING}`;
+  return { code: 'buffered-replies', message };
+};
 
 const fewSamples: Rule = ({ latencyMs }) => {
   const count = (latencyMs.ttft ?? latencyMs.e2e)?.count ?? 0;
@@ -225,6 +234,7 @@ const RULES = [
   stuckRequests,
   idleSlots,
   lumps,
+  lumpyGaps,
   repeats,
   cacheHits,
   inputLength,

@@ -9,7 +9,7 @@ export function requiredVariable(name: 'TURNPACE_TEST_MODEL' | 'TURNPACE_TEST_TO
   return value;
 }
 
-async function freePort() {
+export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address() as AddressInfo;

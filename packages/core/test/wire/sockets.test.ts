@@ -131,6 +131,14 @@ test('comments after the finish reason hold neither the request nor its socket',
   await vi.waitFor(() => expect(closed).toHaveLength(2), 60_000);
 });
 
+test('a reply in several lumps gets a finding', async () => {
+  const server = await handWritten(async (response) => {
+    for (let lump = 0; lump < 3; lump++, await sleep(30)) response.write(TOKEN.repeat(30));
+    response.end(DONE);
+  });
+  expect((await runOn(server.url)).codes.filter((code) => code === 'buffered-replies')).toHaveLength(1);
+});
+
 test('a server that goes away refuses the rest', async () => {
   const server = createServer((request, response) => {
     if (request.method === 'POST' && !String(request.headers['x-session-id']).startsWith('check-')) server.close();
