@@ -1,4 +1,5 @@
 // Counts `compare`'s false alarms and catches on simulators. Usage: compare-trial.js [pairs] [drift between runs]
+import { setTimeout as sleep } from 'node:timers/promises';
 import { randomNormal } from 'd3-random';
 import { randomFor, runBenchmark, type Summary } from '../../core/src/index.js';
 import { compare } from '../../experiments/src/index.js';
@@ -6,23 +7,27 @@ import { startSimulator } from '../../simulator/src/index.js';
 
 const [pairs = 100, drift = 0.01] = process.argv.slice(2).map(Number);
 const REPEATS = 3;
-const AT_ONCE = 4;
+const AT_ONCE = 34;
+let invalidRuns = 0;
 
-/** Each run meets a new server, whose every delay has 20% jitter and whose speed is off by a normal `drift`. */
+/** Each run meets a new server, whose every delay has 10% jitter and whose speed is off by a normal `drift`. */
 async function side(pair: number, name: string, slowdown: number): Promise<Summary[]> {
   const random = randomFor(`pair ${pair}`, name);
   const summaries: Summary[] = [];
-  for (let repeat = 0; repeat < REPEATS; repeat++) {
+  while (summaries.length < REPEATS) {
     const factor = slowdown * randomNormal.source(random)(1, drift)();
     const seed = Math.floor(random() * 2 ** 31);
-    const simulator = await startSimulator({ ttftMs: 200 * factor, itlMs: 50 * factor, jitter: 0.2, seed });
+    const simulator = await startSimulator({ ttftMs: 1000 * factor, itlMs: 400 * factor, jitter: 0.1, seed });
     const run = runBenchmark({
       endpoint: { baseUrl: simulator.url },
-      workload: { isl: 20, osl: 5 },
-      load: { concurrency: 20, numSessions: 60, warmUp: 0 },
+      workload: { isl: 20, osl: 4 },
+      load: { concurrency: 10, numSessions: 30, warmUp: 0 },
       workers: 1,
     });
-    summaries.push(await run.finally(() => simulator.close()));
+    const summary = await run.finally(() => simulator.close());
+    // As a user would, make a run again if the client was too busy for it.
+    if (summary.verdict.valid) summaries.push(summary);
+    else if (++invalidRuns > pairs * REPEATS) throw new Error('Too many runs were invalid. Use a quieter machine.');
   }
   return summaries;
 }
@@ -33,7 +38,8 @@ const counts = {
 };
 let next = 0;
 await Promise.all(
-  Array.from({ length: AT_ONCE }, async () => {
+  Array.from({ length: AT_ONCE }, async (_, lane) => {
+    await sleep(lane * 300);
     for (let pair = next++; pair < pairs; pair = next++) {
       const baseline = await side(pair, 'baseline', 1);
       counts.equal[(await compare(baseline, await side(pair, 'equal', 1))).outcome]++;
@@ -42,5 +48,5 @@ await Promise.all(
     }
   }),
 );
-process.stdout.write(`${JSON.stringify(counts, null, 2)}\n`);
+process.stdout.write(`${JSON.stringify({ ...counts, invalidRuns }, null, 2)}\n`);
 process.exitCode = counts.equal.regressed <= 0.05 * pairs && counts.slower.regressed >= 0.95 * pairs ? 0 : 1;

@@ -9,31 +9,30 @@ interface Trial {
   search: SearchOptions;
 }
 
-const AT_ONCE = 3;
 const CHAT = { isl: 200, osl: 6, numTurns: 5 };
 
-/** `count` slots that each hold a six-token request for `seconds`. */
+/** `count` slots that each hold a six-token request for `seconds`. Slow servers keep a busy host's pauses small. */
 const slots = (count: number, seconds: number): SimulatorOptions => ({
   maxBatch: count,
-  ttftMs: 200,
-  itlMs: (seconds * 1000 - 200) / 5,
+  ttftMs: 500,
+  itlMs: (seconds * 1000 - 500) / 5,
 });
-const SLOWING_BATCH = { ttftMs: 200, itlMs: 100, maxBatch: 1000 };
+const SLOWING_BATCH = { ttftMs: 500, itlMs: 200, maxBatch: 1000 };
 
 // biome-ignore format: a table
 const TRIALS: Trial[] = [
-  { name: '20 slots of 2 s, 4 s probes', capacity: 10, simulator: slots(20, 2), search: { slo: { ttft: 500 }, load: { durationSeconds: 4 } } },
-  { name: '2 slots of 2.5 s', capacity: 0.8, simulator: slots(2, 2.5), search: { slo: { ttft: 1000 }, load: { durationSeconds: 30 } } },
-  { name: '96 slots of 0.6 s', capacity: 160, simulator: slots(96, 0.6), search: { slo: { ttft: 500, tpot: 200 } } },
-  { name: 'an SLO too loose to miss', capacity: 30, simulator: slots(15, 0.5), search: { slo: { e2e: 60_000 } } },
-  { name: 'no queue, 503 when full', capacity: 20, simulator: { ...slots(10, 0.5), maxQueue: 0 }, search: { slo: { ttft: 500 } } },
-  { name: '20% jitter', capacity: 50, simulator: { ...slots(35, 0.7), jitter: 0.2 }, search: { slo: { ttft: 800 } } },
-  // A step takes 200 ms with 41 running, and a request then takes 1.2 s.
-  { name: 'TPOT limit, slowing batch', capacity: 41 / 1.2, simulator: { ...SLOWING_BATCH, batchSlowdown: 0.025 }, search: { slo: { tpot: 200 } } },
-  { name: 'five turns, 1 s think time', capacity: 24, simulator: slots(12, 0.5), search: { slo: { ttft: 500 }, workload: CHAT, load: { thinkTimeSeconds: 1 } } },
-  { name: 'users, TPOT limit', capacity: 51, simulator: { ...SLOWING_BATCH, batchSlowdown: 0.02 }, search: { slo: { tpot: 201 }, over: 'concurrency' } },
-  // By Little's law: 20 requests/s, each user spending 1 s in the queue, 0.3 s being served and 2 s thinking.
-  { name: 'users, five turns, 2 s think time', capacity: 66, simulator: slots(6, 0.3), search: { slo: { ttft: 1200 }, over: 'concurrency', workload: CHAT, load: { thinkTimeSeconds: 2 } } },
+  { name: '20 slots of 2 s, 4 s probes', capacity: 10, simulator: slots(20, 2), search: { slo: { ttft: 1000 }, load: { durationSeconds: 4 } } },
+  { name: '2 slots of 2.5 s', capacity: 0.8, simulator: slots(2, 2.5), search: { slo: { ttft: 1000 } } },
+  { name: '150 slots of 1.5 s', capacity: 100, simulator: slots(150, 1.5), search: { slo: { ttft: 1000, tpot: 400 } } },
+  { name: 'an SLO too loose to miss', capacity: 30, simulator: slots(45, 1.5), search: { slo: { e2e: 60_000 } } },
+  { name: 'a queue of 4, then 503', capacity: 6, simulator: { ...slots(12, 2), maxQueue: 4 }, search: { slo: { ttft: 2000 } } },
+  { name: '20% jitter', capacity: 22, simulator: { ...slots(33, 1.5), jitter: 0.2 }, search: { slo: { ttft: 1500 } } },
+  // A step takes 400 ms with 41 running, and a request then takes 2.5 s.
+  { name: 'TPOT limit, slowing batch', capacity: 41 / 2.5, simulator: { ...SLOWING_BATCH, batchSlowdown: 0.025 }, search: { slo: { tpot: 400 } } },
+  { name: 'five turns, 3 s think time', capacity: 12, simulator: slots(18, 1.5), search: { slo: { ttft: 1000 }, workload: CHAT, load: { thinkTimeSeconds: 3 } } },
+  { name: 'users, TPOT limit', capacity: 51, simulator: { ...SLOWING_BATCH, batchSlowdown: 0.02 }, search: { slo: { tpot: 402 }, over: 'concurrency' } },
+  // By Little's law: 12 requests/s, each user spending 2 s in the queue, 1 s being served and 4 s thinking.
+  { name: 'users, five turns, 4 s think time', capacity: 84, simulator: slots(12, 1), search: { slo: { ttft: 2500 }, over: 'concurrency', workload: CHAT, load: { thinkTimeSeconds: 4 } } },
 ];
 
 async function run({ name, capacity, simulator: settings, search }: Trial): Promise<boolean> {
@@ -42,7 +41,6 @@ async function run({ name, capacity, simulator: settings, search }: Trial): Prom
     endpoint: { baseUrl: simulator.url },
     workload: { isl: 50, osl: 6 },
     ...search,
-    load: { durationSeconds: 10, ...search.load },
   }).finally(() => simulator.close());
   const error = (bracket.met ?? 0) / capacity - 1;
   const path = probes.map(({ load, verdict }) => (verdict === 'met' ? load : `${load} (${verdict})`)).join(', ');
@@ -53,12 +51,6 @@ async function run({ name, capacity, simulator: settings, search }: Trial): Prom
   return outcome === 'passed' && Math.abs(error) <= 0.05 && probes.length <= 8;
 }
 
-const queue = TRIALS.filter(({ name }) => name.includes(process.argv[2] ?? ''));
-const results: boolean[] = [];
-await Promise.all(
-  Array.from({ length: AT_ONCE }, async () => {
-    for (let trial = queue.shift(); trial; trial = queue.shift()) results.push(await run(trial));
-  }),
-);
+const results = await Promise.all(TRIALS.filter(({ name }) => name.includes(process.argv[2] ?? '')).map(run));
 process.stdout.write(`${results.filter(Boolean).length} of ${results.length} within 5% in at most eight probes\n`);
 process.exitCode = results.every(Boolean) ? 0 : 1;

@@ -38,16 +38,20 @@ export function estimateOf(samples: number[], most = Number.POSITIVE_INFINITY): 
   return { mean, low: Math.max(0, mean - margin), high: Math.min(most, mean + margin), samples };
 }
 
-/** Welch's difference of means, `after` less `before`. Each side needs two values. */
+/**
+ * The difference of means, `after` less `before`; each side needs two values. With sides of one size it is Student's,
+ * which then stands unequal variances well and is far keener on three runs. Otherwise it is Welch's.
+ */
 export function differenceOf(before: readonly number[], after: readonly number[], leastVariance = 0): Difference {
   const [a, b] = [before, after].map((side) => Math.max(leastVariance, varianceOf(side)) / side.length) as [
     number,
     number,
   ];
+  const welch = (a + b) ** 2 / (a ** 2 / (before.length - 1) + b ** 2 / (after.length - 1));
   return {
     value: meanOf(after) - meanOf(before),
     standardError: Math.sqrt(a + b),
-    degreesOfFreedom: (a + b) ** 2 / (a ** 2 / (before.length - 1) + b ** 2 / (after.length - 1)),
+    degreesOfFreedom: before.length === after.length ? 2 * (before.length - 1) : welch,
   };
 }
 
@@ -55,7 +59,9 @@ export function differenceOf(before: readonly number[], after: readonly number[]
  * The level at which to judge each of many differences, by Benjamini and Hochberg's rule. Where nothing has
  * changed, the chance that any of them stands out stays at `ALPHA`, however many there are.
  */
-export function alphaForMany(differences: readonly Difference[]): number {
+export function alphaForMany(all: readonly Difference[]): number {
+  // A figure that never moved, such as a failure rate of 0, cannot raise a false alarm.
+  const differences = all.filter(({ value, standardError }) => value !== 0 || standardError > 0);
   for (let found = differences.length; ; ) {
     const alpha = (ALPHA * Math.max(1, found)) / Math.max(1, differences.length);
     const standingOut = differences.filter((difference) => Math.abs(difference.value) > marginOf(difference, alpha));

@@ -2,6 +2,8 @@ import { type Bracket, bracketOf, hasMet, isNarrow, type SearchRange } from './b
 import type { Reading } from './results.js';
 
 const MAX_FACTOR = 8;
+/** From here on steps are smaller, since a far overshoot would swamp the client too. */
+const HEAVY_LOAD = 100;
 const MIN_RATE = 0.01;
 /** Loads this close say the same thing twice. */
 const NEAR = 1.3;
@@ -47,8 +49,7 @@ function isDoubtful(missed: Reading, probes: readonly Reading[]): boolean {
     other !== missed &&
     !hasMet(other) &&
     (other.load <= missed.load * NEAR || (other.ceiling ?? Number.POSITIVE_INFINITY) <= missed.load * NEAR);
-  const isPlain = missed.stoppedEarly && missed.verdict !== 'client-limited';
-  return !isPlain && !probes.some(isBacking);
+  return !missed.isClearMiss && !probes.some(isBacking);
 }
 
 function rounded(load: number, over: SearchRange['over'], round: (value: number) => number): number {
@@ -57,16 +58,29 @@ function rounded(load: number, over: SearchRange['over'], round: (value: number)
   return Number((round(Number((load / unit).toFixed(6))) * unit).toPrecision(3));
 }
 
-function between(bracket: Bracket<Reading>, { over, precision, maxLoad }: SearchRange): number {
-  const { met, missed, latest } = bracket;
+function between(
+  bracket: Bracket<Reading>,
+  probes: readonly Reading[],
+  { over, precision, maxLoad }: SearchRange,
+): number {
+  const { met, missed } = bracket;
   const [low, high] = [met?.load ?? 0, missed?.load ?? Number.POSITIVE_INFINITY];
-  const middle = met && missed ? Math.sqrt(low * high) : met ? low * MAX_FACTOR : high / MAX_FACTOR;
+  const middle =
+    met && missed
+      ? Math.sqrt(low * high)
+      : met
+        ? low * (low < HEAVY_LOAD ? MAX_FACTOR : MAX_FACTOR / 2)
+        : high / MAX_FACTOR;
   const estimate = estimateOf(bracket, over);
   const leastWhole = over === 'concurrency' ? 1 : 0;
-  // Each probe that an estimate put on the wrong side doubles the step, so a bad model costs little more than halving.
-  const stepAfter = (crowd: number): number => (1 + precision) ** (2 ** Math.max(0, crowd - 1));
-  const up = low * stepAfter(latest.filter(({ load }) => load <= low && load * NEAR > low).length);
-  const down = high / stepAfter(latest.filter(({ load }) => load >= high && load < high * NEAR).length);
+  // Each probe in a row that creeps the same way doubles the step, so a bad estimate costs little more than halving.
+  const stepFrom = (bound: number, isMet: boolean): number => {
+    const isCreeping = (probe: Reading): boolean =>
+      hasMet(probe) === isMet && Math.max(probe.load / bound, bound / probe.load) < NEAR;
+    const streak = probes.length - 1 - probes.findLastIndex((probe) => !isCreeping(probe));
+    return (1 + precision) ** (2 ** Math.max(0, streak - 1));
+  };
+  const [up, down] = [low * stepFrom(low, true), high / stepFrom(high, false)];
   let next = rounded(middle, over, Math.round);
   if (estimate > low / NEAR && estimate < high * NEAR) {
     if (estimate <= up) next = rounded(Math.min(up, middle), over, Math.floor);
@@ -84,7 +98,9 @@ export function nextLoad(probes: readonly Reading[], range: SearchRange): number
   const { met, missed, isConfirmed } = bracket;
   const isAtFloor = missed && !met && (missed.wasIdle || missed.load <= (range.over === 'rate' ? MIN_RATE : 1));
   const isClosed = met && (missed ? isNarrow(met.load, missed.load, range) : met.load >= range.maxLoad);
-  if (!isAtFloor && !isClosed) return between(bracket, range);
-  if (missed && isDoubtful(missed, probes)) return missed.load;
+  // A narrow miss far from any load that met is a surprise, and closing in on a false one would waste the search.
+  const isSurprise = missed && missed.load > (met?.load ?? 0) * NEAR;
+  if (missed && (isAtFloor || isClosed || isSurprise) && isDoubtful(missed, probes)) return missed.load;
+  if (!isAtFloor && !isClosed) return between(bracket, probes, range);
   return isConfirmed ? undefined : met?.load;
 }

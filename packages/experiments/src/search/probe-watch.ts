@@ -118,11 +118,13 @@ export class ProbeWatch {
     const pressure = Object.fromEntries(
       known.map(([metric, values]) => [metric, quantileOf(values, sloAttainment) / (slo[metric] as number)]),
     );
+    const isFarOff = this.#isHopeless || growth > GENTLE_GROWTH || 2 * this.#counts.missed > this.#counts.measured;
     const times = samples.map(({ wholeMs }) => wholeMs / 1000);
     return {
       load,
       verdict,
       stoppedEarly: this.#isHopeless,
+      isClearMiss: isFarOff && verdict !== 'met' && verdict !== 'client-limited',
       pressure,
       ceiling: this.#ceilingOf(verdict, growth, pressure),
       requestSeconds: times.length > 0 ? quantileOf(times, 0.5) : null,

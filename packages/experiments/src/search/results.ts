@@ -13,6 +13,8 @@ export interface Reading {
   load: number;
   verdict: ProbeVerdict;
   stoppedEarly: boolean;
+  /** It missed by more than one hiccup could explain. */
+  isClearMiss: boolean;
   /** For each limit of the SLO, the latency that the chosen share of requests met, over that limit. */
   pressure: Partial<Record<keyof Slo, number>>;
   /** The load that an overloaded server seems able to take. */

@@ -41,17 +41,20 @@ export function growthOf(samples: readonly Sample[]): number {
 }
 
 /**
- * Requests completed a second, in order of their ends. Neither the wait for the first reply nor the drain counts.
- * Requests that start together end together, so it counts over a whole number of request times.
+ * Requests completed a second. Neither the wait for the first reply nor the drain counts. Requests that start together
+ * end together, so it counts over whole request times, and fades in and out over one more.
  */
 export function servedRateOf(samples: readonly Sample[], untilMs: number): number | null {
   const ends = samples.map(({ dueMs, wholeMs }) => dueMs + wholeMs);
-  const [first, firstEndMs] = [samples[0], ends[0]];
-  if (!first || firstEndMs === undefined) return null;
-  const periods = Math.floor((untilMs - firstEndMs) / first.wholeMs);
-  if (periods < 1) return null;
+  // The earliest met no queue.
+  const requestMs = Math.min(...samples.slice(0, MIN_SAMPLES).map(({ wholeMs }) => wholeMs));
+  const viewMs = untilMs - (ends[0] ?? untilMs);
+  if (viewMs <= requestMs) return null;
   // The newest half, since a server's batch fills over the first.
-  const spanMs = Math.ceil(periods / 2) * first.wholeMs;
-  const ended = ends.filter((endMs) => endMs > untilMs - spanMs && endMs <= untilMs).length;
+  const spanMs = Math.max(1, Math.floor(viewMs / requestMs / 2)) * requestMs;
+  const fadeMs = Math.min(requestMs, viewMs - spanMs);
+  const weightAt = (ageMs: number): number =>
+    Math.max(0, Math.min(1, ageMs / fadeMs, (spanMs + fadeMs - ageMs) / fadeMs));
+  const ended = ends.reduce((sum, endMs) => sum + weightAt(untilMs - endMs), 0);
   return ended > 0 ? (ended * 1000) / spanMs : null;
 }

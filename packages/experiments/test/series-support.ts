@@ -1,0 +1,20 @@
+import { onTestFinished } from 'vitest';
+import { startSimulator } from '../../simulator/src/index.js';
+
+export { tempDir } from '../../cli/test/support.js';
+
+/** A fast simulator, and what it has received. */
+export async function simulate(options = {}) {
+  const received = [];
+  const simulator = await startSimulator({
+    ttftMs: 2,
+    itlMs: 1,
+    ...options,
+    onRequest: (request) => received.push(request),
+  });
+  onTestFinished(() => simulator.close());
+  const loadSent = () => received.filter(({ path, isCheck }) => path.includes('completions') && !isCheck);
+  return { endpoint: { baseUrl: simulator.url }, received, loadSent };
+}
+
+export const SMALL = { workload: { isl: 200, osl: 3 }, load: { concurrency: 2, numSessions: 4, warmUp: 0 } };
