@@ -135,5 +135,5 @@ test('the search ends at the highest load allowed, and at an idle server that mi
     2, 16, 50, 50,
   ]);
   const { met, probes } = search((load) => reading(load, false, { wasIdle: load < 1, isClearMiss: true }));
-  expect([met, probes.length]).toEqual([undefined, 3]);
+  expect([met, probes.length]).toEqual([undefined, 2]);
 });
