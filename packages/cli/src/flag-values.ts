@@ -23,6 +23,22 @@ export function asNames(text: string): string[] {
 
 export const asNumbers = (text: string): number[] => asNames(text).map(asNumber);
 
+export function asShard(text: string): 'auto' | { index: number; count: number } {
+  if (text.toLowerCase() === 'auto') return 'auto';
+  const [, index, count] = /^\s*(\d+)\s*\/\s*(\d+)\s*$/.exec(text) ?? [];
+  if (!count) throw new Error(`expected I/N, such as 0/4, or auto, not "${text}"`);
+  return { index: Number(index), count: Number(count) };
+}
+
+/** Also takes what `date -Iminutes`, `date --rfc-3339` and `date +%FT%T%z` print. The library checks the result. */
+export const asIsoTime = (text: string): string =>
+  text
+    .trim()
+    .toUpperCase()
+    .replace(/^(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d)(:\d\d)?/, (_, day, time, seconds = ':00') => `${day}T${time}${seconds}`)
+    .replace(',', '.')
+    .replace(/([+-]\d\d)(\d\d)$/, '$1:$2');
+
 export const asLowerCase = (text: string): string => text.toLowerCase();
 
 // The next two never quote their input, which may hold a key.

@@ -7,6 +7,8 @@ import { inFlagTerms, log } from './terminal.js';
 
 const EXIT_CODES =
   'Exit codes: 0 passed, 1 requests failed or the server could not be used, 2 bad flags or input, 3 invalid verdict, 4 SLO missed, 130 interrupted.';
+const NOT_SPLIT =
+  ' Only a single run (direct, mix or kv) can be split or timed: shards do not talk to each other, so they could not agree on what a series of runs sends next, or when.';
 const PARSER = {
   'camel-case-expansion': false,
   'dot-notation': false,
@@ -35,6 +37,7 @@ async function declare(parser: Argv, command: Command): Promise<Flag[]> {
 
 /** The flag that an unknown one was probably meant to be: the one that shares most of its letter pairs. */
 function suggestionFor(message: string, flags: Flag[]): string {
+  if (/^Unknown arguments?: (.*, )?(shard|start-at)[,.]?( |$)/.test(message)) return NOT_SPLIT;
   const pairsOf = (name: string): string[] => [...`^${name}`].map((_, at) => `^${name}$`.slice(at, at + 2));
   const unknown = pairsOf(/^Unknown arguments?: ([\w-]+)/.exec(message)?.[1]?.toLowerCase() ?? '');
   const likeness = ({ name }: Flag): number =>

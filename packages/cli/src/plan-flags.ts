@@ -1,5 +1,15 @@
 import type { Flag, FlagGroups } from './command.js';
-import { asAutoOrNumber, asHeader, asJson, asLength, asLowerCase, asNumber, asSlo } from './flag-values.js';
+import {
+  asAutoOrNumber,
+  asHeader,
+  asIsoTime,
+  asJson,
+  asLength,
+  asLowerCase,
+  asNumber,
+  asShard,
+  asSlo,
+} from './flag-values.js';
 
 export const textFlag = (name: string, path: string | undefined, describe: string, more: Partial<Flag> = {}): Flag => ({
   name,
@@ -119,12 +129,19 @@ export const previewFlags: Flag[] = [
   textFlag('log-prompts', undefined, 'Write each request to this new file, as a line of JSON'),
 ];
 
+// biome-ignore format: a table
+export const shardFlags: Flag[] = [
+  textFlag('shard', 'shard', 'I/N, from 0: send one share of the load; needs --seed. auto asks Kubernetes or Slurm, and saves in shard-I/ under --output-dir', { parse: asShard }),
+  textFlag('start-at', 'startAt', 'When the load begins, in ISO 8601, such as 2030-01-31T12:00:00Z [at once]', { parse: asIsoTime }),
+];
+
 /** What every command that makes one run takes, besides its workload. */
 export const singleRunFlags: FlagGroups = {
   Load: loadFlags,
   Server: serverFlags,
   Judging: judgingFlags,
   Run: [...runFlags, ...previewFlags],
+  'Several machines': shardFlags,
 };
 
 /** Flags as one command means them. Null leaves a flag out. */

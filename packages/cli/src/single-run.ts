@@ -1,4 +1,5 @@
 import { type BenchmarkOptions, messageOf, type RunHooks, runBenchmark, type Summary } from '../../core/src/index.js';
+import { ownFile, withOwnShard } from './auto-shard.js';
 import { EXIT, type Invocation } from './command.js';
 import { showDryRun } from './dry-run.js';
 import { withInterrupts } from './interrupts.js';
@@ -29,8 +30,11 @@ export function report(summary: Summary, { values, flags }: Invocation, sections
 }
 
 /** Makes one run from a command line: progress, interrupts, the report and the exit code. */
-export function runAndReport(options: Options, invocation: Invocation, extras: RunExtras = {}): Promise<number> {
-  return withPromptLogs([...promptLogsOf(invocation), ...(extras.promptLogs ?? [])], (onPrompt) =>
+export function runAndReport(given: Options, invocation: Invocation, extras: RunExtras = {}): Promise<number> {
+  const options = withOwnShard(given);
+  const logs = [...promptLogsOf(invocation), ...(extras.promptLogs ?? [])];
+  const ownLogs = logs.map((promptLog) => ({ ...promptLog, path: ownFile(promptLog.path, given) }));
+  return withPromptLogs(ownLogs, (onPrompt) =>
     invocation.values['dry-run']
       ? showDryRun(options, invocation, onPrompt)
       : runLive({ ...options, onPrompt }, invocation, extras),

@@ -9,7 +9,12 @@ export const labelled = (label: string, ...parts: (string | false | 0 | null | u
   label.padEnd(LABEL_WIDTH) + wrap(parts.filter(Boolean).join(', '), LABEL_WIDTH);
 const whole = (value: number | null): string => figure(value, 0);
 
-export function loadText({ plan, pacing, threads }: Pick<Manifest, 'plan' | 'pacing' | 'threads'>): string {
+export function loadText({
+  plan,
+  pacing,
+  threads,
+  shards,
+}: Pick<Manifest, 'plan' | 'pacing' | 'threads' | 'shards'>): string {
   const { load } = plan;
   return labelled(
     'Load',
@@ -22,6 +27,7 @@ export function loadText({ plan, pacing, threads }: Pick<Manifest, 'plan' | 'pac
     `warm-up ${load.warmUp}`,
     threads > 1 && `${threads} threads`,
     plan.shard && `shard ${plan.shard.index}/${plan.shard.count}`,
+    shards && `merged from ${shards} shard(s)`,
     `seed ${plan.seed}`,
   );
 }
@@ -33,6 +39,7 @@ export function planText({
   workload,
   server,
   threads,
+  shards,
 }: Omit<Manifest, 'startedAt' | 'findings'>): string {
   const { endpoint } = plan;
   const sampling = Object.entries(server.sampling).map(([name, value]) => `${name} ${JSON.stringify(value)}`);
@@ -40,8 +47,13 @@ export function planText({
   return [
     labelled('Server', `${endpoint.model ?? 'the model'} at ${where}`, `${endpoint.api} API`, ...sampling),
     labelled('Workload', workload.description),
-    loadText({ plan, pacing, threads }),
+    loadText({ plan, pacing, threads, shards }),
   ].join('\n');
+}
+
+function startText(startAt: string): string {
+  const seconds = (Date.parse(startAt) - Date.now()) / 1000;
+  return `from ${startAt} (${seconds < 0 ? `${whole(-seconds)} s ago` : `in ${whole(seconds)} s`})`;
 }
 
 export function plannedText({ workload, plan }: Pick<Manifest, 'workload' | 'plan'>): string {
@@ -54,6 +66,7 @@ export function plannedText({ workload, plan }: Pick<Manifest, 'workload' | 'pla
     plannedTokens && `${whole(plannedTokens)} tokens`,
     plan.load.warmUp === 'auto' && 'plus warm-up and cool-down',
     plan.load.maxTotalTokens && `at most ${whole(plan.load.maxTotalTokens)} tokens in all`,
+    plan.startAt && startText(plan.startAt),
   );
 }
 

@@ -21,6 +21,7 @@ export { randomFor } from './random.js';
 export type { RunHooks } from './run/hooks.js';
 export { type PreparedRun, prepareRun } from './run/prepare.js';
 export { SampleTotals, type ServerMetrics, type ServerSample } from './server-metrics/sample.js';
+export type { Shard } from './shard.js';
 export { RUN_FILES, toJsonFile } from './store/files.js';
 export { LineFile } from './store/line-file.js';
 export { readJsonLines, readManifest, runFolderOf, visitRun } from './store/run-reader.js';

@@ -1,5 +1,6 @@
 export type { Conversation, Conversations, Message, Text, Turn, Words } from './conversation.js';
 export { PlanError, ServerError, TurnpaceError } from './errors.js';
+export { type MergeOptions, mergeRuns } from './merge/merge.js';
 export type { Statistics } from './metrics/distribution.js';
 export { latenciesOf, type TurnRecord } from './metrics/record.js';
 export type { Finding, Outcome, Summary } from './metrics/summary-types.js';

@@ -6,6 +6,9 @@ export interface Shard {
 
 export const UNSPLIT: Shard = { index: 0, count: 1 };
 
+/** A shard that begins its load later than this after the agreed time is late. */
+export const MAX_ON_TIME_START_MS = 100;
+
 /** How many of the items numbered 0 to `total` - 1 fall to this shard. */
 export const shareOf = (total: number, shard: Shard): number =>
   Math.max(0, Math.ceil((total - shard.index) / shard.count));

@@ -27,8 +27,9 @@ export const direct: Command = {
     const { optionsOf } = await import('../plan-options.js');
     const { runAndReport } = await import('../single-run.js');
     const options = await optionsOf(invocation);
-    const resultPath = invocation.values['save-result'];
-    if (typeof resultPath !== 'string') return runAndReport(options, invocation);
+    const namedPath = invocation.values['save-result'];
+    if (typeof namedPath !== 'string') return runAndReport(options, invocation);
+    const resultPath = (await import('../auto-shard.js')).ownFile(namedPath, options);
     const { checkWritable } = await import('../output-paths.js');
     const { writeRayResult } = await import('../../../report/src/ray-result.js');
     await checkWritable(resultPath, 'save-result');

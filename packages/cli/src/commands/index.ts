@@ -3,6 +3,7 @@ import { compare } from './compare.js';
 import { direct } from './direct.js';
 import { gpustack } from './gpustack.js';
 import { kv } from './kv.js';
+import { merge } from './merge.js';
 import { mix } from './mix.js';
 import { report } from './report.js';
 import { search } from './search.js';
@@ -25,6 +26,7 @@ export const COMMANDS: Command[] = [
   compare,
   summarize,
   report,
+  merge,
 
   gpustack,
   simulate,

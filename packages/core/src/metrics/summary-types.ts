@@ -30,6 +30,8 @@ export interface Manifest {
   startedAt: string;
   pacing: Pacing;
   threads: number;
+  /** Of a merged run: how many shards it adds up. */
+  shards?: number;
   workload: {
     description: string;
     shape: WorkloadShape | null;

@@ -3,7 +3,7 @@ import type { Setup } from '../endpoints/preflight.js';
 import { meanThinkSeconds } from '../plan/think-time.js';
 import { processTimeMs } from '../runners/clock.js';
 import type { ShardJob } from '../runners/shard-job.js';
-import { makeShard, shareOf, subShard } from '../shard.js';
+import { MAX_ON_TIME_START_MS, makeShard, shareOf, subShard } from '../shard.js';
 import { automaticThreads, type Demand } from '../threads/sizing.js';
 import type { PreparedRun } from './prepare.js';
 import { runStage, type Stage, type StageContext } from './stage.js';
@@ -23,7 +23,6 @@ const MAX_SOCKETS_AHEAD = 16_384;
 const THREAD_LEAD_MS = 20;
 /** Long enough to start threads and open sockets, and short enough for servers to keep those sockets. */
 const START_AT_LEAD_MS = 3000;
-const MAX_ON_TIME_START_MS = 100;
 const MAX_SLEEP_MS = 2 ** 31 - 1;
 
 export function threadsFor({ plan, pacing, shard, conversationLimit, demand, target }: CheckedRun): number {

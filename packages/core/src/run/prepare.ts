@@ -47,7 +47,15 @@ function pacingOf({ load }: Plan, workload: Workload, isDry: boolean): Pacing {
   );
 }
 
-function refuseImpossible({ plan: { load }, workload, pacing, schedule, shard }: PreparedRun, isDry: boolean): void {
+function refuseImpossible(run: PreparedRun, isDry: boolean): void {
+  const {
+    plan: { load },
+    workload,
+    pacing,
+    schedule,
+    shard,
+    conversationLimit,
+  } = run;
   if (!isDry && workload.count === Number.POSITIVE_INFINITY && !load.numSessions && !load.durationSeconds) {
     throw new PlanError('Say when the run ends: give `load.durationSeconds`, `load.numSessions` or both.');
   }
@@ -59,6 +67,11 @@ function refuseImpossible({ plan: { load }, workload, pacing, schedule, shard }:
     const option = pacing.kind === 'closed' ? 'load.concurrency' : 'load.maxInFlight';
     throw new PlanError(
       `\`shard\` splits the load ${shard.count} ways, but \`${option}\` is ${slots}. Use fewer shards.`,
+    );
+  }
+  if (shard.count > Math.max(1, conversationLimit)) {
+    throw new PlanError(
+      `\`shard\` splits the load ${shard.count} ways, but it has only ${conversationLimit} conversation(s). Use fewer shards.`,
     );
   }
 }

@@ -60,6 +60,8 @@ export class Recorder {
   readonly onTick = (tick: Tick): void => {
     this.#ledger.addTick(tick);
     this.#writer?.addTick(tick);
+    // So that a kill loses no more than came since the last tick.
+    void this.#writer?.flush();
     this.#latestTicks.set(tick.thread, tick);
     // Any thread may end or die before the others, so the first to tick in each interval speaks for all.
     if (!this.#hooks.onProgress || (!tick.stopped && tick.atMs - this.#reportedAtMs < TICK_MS / 2)) return;

@@ -31,8 +31,8 @@ const anyOf = (...signals: (AbortSignal | undefined)[]): AbortSignal =>
 async function check(run: PreparedRun, hooks: RunHooks, signal: AbortSignal): Promise<CheckedRun> {
   const { target, tokenizer, seedKey, workload, pacing, plan } = run;
   const wordPool = tokenizer.words();
-  // Each shard checks on text of its own, which no other has put in the cache.
-  const checkKey = `${seedKey}/${run.shard.index}`;
+  // The same for every shard: on other text each would find another scale, and so write other prompts.
+  const checkKey = `${seedKey}/check`;
   const setup = await checkServer({
     target,
     tokenizer,

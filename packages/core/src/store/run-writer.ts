@@ -20,7 +20,7 @@ export async function replaceFile(path: string, text: string): Promise<void> {
 
 type Files = Record<'manifest' | 'records' | 'timeline', LineFile>;
 
-/** Writes a run's folder as the run goes. All that came before a tick is on its way to the disk with that tick. */
+/** Writes a run's folder as the run goes. */
 export class RunWriter {
   readonly #folder: string;
   readonly #firstMadeFolder: string | undefined;
@@ -67,7 +67,6 @@ export class RunWriter {
 
   addTick(tick: Tick): void {
     this.#files.timeline.add(JSON.stringify(tick));
-    void this.flush();
   }
 
   addMilestones(milestones: Milestones): void {
