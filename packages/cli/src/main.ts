@@ -54,10 +54,19 @@ function withoutSpilledWords(message: string, argv: string[]): string {
   return hasSpill ? `Some words belong to no flag. Put the whole value of ${flag} in quotes.` : message;
 }
 
-async function exitCodeOf(error: unknown, flags: Flag[]): Promise<number> {
+/** Names the config file beside each bad value that no flag gave. */
+const withSource = (message: string, { config, ...given }: Record<string, unknown>): string =>
+  typeof config === 'string'
+    ? message.replace(/^--([\w-]+)[\w .-]*?(?=: )/gm, (option, name) =>
+        name in given ? option : `${option} (from ${config})`,
+      )
+    : message;
+
+async function exitCodeOf(error: unknown, flags: Flag[], values = {}): Promise<number> {
   const { PlanError, TurnpaceError, messageOf } = await import('../../core/src/index.js');
   const isExpected = error instanceof UsageError || error instanceof TurnpaceError || 'syscall' in Object(error);
-  log(`bench-cli: ${isExpected ? inFlagTerms(messageOf(error), flags) : ((error as Error)?.stack ?? error)}`);
+  const message = withSource(inFlagTerms(messageOf(error), flags), values);
+  log(`bench-cli: ${isExpected ? message : ((error as Error)?.stack ?? error)}`);
   return error instanceof UsageError || error instanceof PlanError ? EXIT.usage : EXIT.failed;
 }
 
@@ -99,7 +108,7 @@ export async function main(argv: string[]): Promise<number> {
       const values: Record<string, unknown> = { ...given };
       for (const flag of flags) if (flag.name in given) values[flag.name] = parseFlag(flag, given[flag.name]);
       // Thrown on, it would reach `fail` as well as our caller.
-      exitCode = await command.run({ values, flags }).catch((error) => exitCodeOf(error, flags));
+      exitCode = await command.run({ values, flags }).catch((error) => exitCodeOf(error, flags, values));
     });
   }
   try {

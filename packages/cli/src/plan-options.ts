@@ -6,10 +6,12 @@ import { isRecord } from './flag-values.js';
 
 export type Options = Record<string, unknown>;
 
-/** What a file's load loses when a flag chooses the other kind of loop. */
+/** What a file loses when a flag makes another choice of the same thing. */
 const REPLACED_BY: Record<string, string[]> = {
-  'load.concurrency': ['requestRate', 'arrival', 'gammaShape', 'burst', 'maxInFlight'],
-  'load.requestRate': ['concurrency', 'rampIntervalSeconds'],
+  'load.concurrency': ['load.requestRate', 'load.arrival', 'load.gammaShape', 'load.burst', 'load.maxInFlight'],
+  'load.requestRate': ['load.concurrency', 'load.rampIntervalSeconds'],
+  'endpoint.baseUrl': ['simulated'],
+  'endpoint.apiKeyEnv': ['endpoint.apiKey'],
 };
 
 export const valueAt = (options: Options, path: string): unknown =>
@@ -32,14 +34,24 @@ export const withDefaults = (options: Options, defaults: Options): Options =>
     options,
   );
 
+/** Text in a file means what it would after the flag: "8" is a number, and Chat is chat. The library refuses the rest. */
+function asFlagValue({ parse }: Flag, text: string): unknown {
+  try {
+    return parse ? parse(text.trim()) : text;
+  } catch {
+    return text;
+  }
+}
+
 /** The plan in a file, which may be a saved summary. Paths in it are looked for beside it first. */
 export async function readPlanFile(path: string, flags: Flag[]): Promise<Options> {
   const content = await readSettingsFile(path);
   let plan = 'formatVersion' in content && isRecord(content.plan) ? content.plan : content;
   for (const flag of flags) {
-    const file = flag.isFile && flag.path ? valueAt(plan, flag.path) : undefined;
-    const beside = typeof file === 'string' && join(dirname(path), file);
-    if (beside && existsSync(beside)) plan = withValue(plan, flag.path as string, beside);
+    const text = flag.path && valueAt(plan, flag.path);
+    if (!flag.path || typeof text !== 'string') continue;
+    const beside = join(dirname(path), text);
+    plan = withValue(plan, flag.path, flag.isFile && existsSync(beside) ? beside : asFlagValue(flag, text));
   }
   return plan;
 }
@@ -49,7 +61,9 @@ export function withFlags(base: Options, { values, flags }: Invocation): Options
   const given = flags.filter(({ name }) => name in values);
   let options = base;
   for (const { path = '', workloadKind } of given) {
-    for (const key of REPLACED_BY[path] ?? []) options = withValue(options, `load.${key}`, undefined);
+    for (const replaced of REPLACED_BY[path] ?? []) {
+      if (valueAt(options, replaced) !== undefined) options = withValue(options, replaced, undefined);
+    }
     // A file may leave `kind` out, where an option has the kind's name.
     const isSameKind =
       valueAt(options, 'workload.kind') === workloadKind || valueAt(options, `workload.${workloadKind}`);

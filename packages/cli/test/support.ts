@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { onTestFinished } from 'vitest';
+import { onTestFinished, vi } from 'vitest';
 
 export const BIN = fileURLToPath(new URL('../../../dist/cli/src/bin.js', import.meta.url));
 
@@ -32,3 +32,10 @@ export function startCli(args: string[], { cwd = tempDir(), env = {} } = {}) {
 }
 
 export const runCli = (...args: Parameters<typeof startCli>) => startCli(...args).ended;
+
+/** Catches what this process writes to a stream until the test ends, and gives a way to read it. */
+export function capture(name: 'stdout' | 'stderr') {
+  const write = vi.spyOn(process[name], 'write').mockReturnValue(true);
+  onTestFinished(() => write.mockRestore());
+  return () => write.mock.calls.map(([text]) => text).join('');
+}

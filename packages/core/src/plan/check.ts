@@ -1,6 +1,14 @@
 import type { z } from 'zod';
 import { PlanError } from '../errors.js';
 
+/** zod's terms, in a user's. */
+const PLAINER: [RegExp, string][] = [
+  [/^Invalid (input|option): /, ''],
+  [/received NaN/, 'received something else'],
+  [/expected int, received number/, 'expected a whole number'],
+  [/expected record/, 'expected object'],
+];
+
 function describe(issue: z.core.$ZodIssue, root: string): string[] {
   const pathOf = (...more: string[]): string => [root, ...issue.path.map(String), ...more].filter(Boolean).join('.');
   if (issue.code === 'unrecognized_keys') {
@@ -8,7 +16,7 @@ function describe(issue: z.core.$ZodIssue, root: string): string[] {
     return issue.keys.map((key) => `\`${pathOf(key)}\` is not an option${scope}`);
   }
   const detail = issue.code === 'invalid_key' ? (issue.issues[0]?.message ?? issue.message) : issue.message;
-  const reason = detail.replace(/^Invalid (input|option): /, '').replace('received NaN', 'received something else');
+  const reason = PLAINER.reduce((text, [term, plainer]) => text.replace(term, plainer), detail);
   return [pathOf() ? `\`${pathOf()}\`: ${reason}` : reason];
 }
 

@@ -18,7 +18,11 @@ export async function readSettingsFile(path: string, { numbersAsText = false } =
   const [text, yaml] = await Promise.all([readSettingsText(path), import('yaml')]);
   let settings: unknown;
   try {
-    settings = yaml.parse(text, { logLevel: 'error', merge: true, ...(numbersAsText && { schema: 'failsafe' }) });
+    settings = yaml.parse(text.replace(/\r\n?/g, '\n'), {
+      logLevel: 'error',
+      merge: true,
+      ...(numbersAsText && { schema: 'failsafe' }),
+    });
   } catch (error) {
     // Only the first line: the rest quotes the file, which may hold a key.
     throw new PlanError(`${path} is not valid YAML or JSON: ${messageOf(error).split(/:?\n/)[0]}`);

@@ -53,7 +53,7 @@ async function measure(prepared: PreparedRun, hooks: RunHooks, writer: RunWriter
   const run = await check(prepared, hooks, interruption);
   const threads = threadsFor(run);
   const manifest = manifestOf(run, run.setup, threads);
-  if (!interruption.aborted) await await hooks.onReady?.(manifest);
+  if (!interruption.aborted) await hooks.onReady?.(manifest);
 
   const recorder = new Recorder(manifest, hooks, writer);
   const { signal: failure } = recorder.failure;

@@ -159,6 +159,8 @@ test.each([
   [runRateBenchmark, { load: { concurrency: 1 } }, 'needs `load.requestRate`'],
   [runConcurrencyBenchmark, undefined, 'needs `load.concurrency`'],
   [runRateBenchmark, { load: { requestRate: 1 } }, 'Say when the run ends'],
+  [runRateBenchmark, { load: { requestRate: 1, durationSeconds: 5, warmUp: 5 } }, 'leaves nothing'],
+  [runConcurrencyBenchmark, { load: { concurrency: 1, burst: 3 } }, '`load.burst` needs `load.requestRate`'],
   [runRateBenchmark, { load: { requestRate: 1 }, signal: new AbortController() }, '`signal`: '],
   [runRateBenchmark, { load: { requestRate: 1 }, onRecord: 'log' }, '`onRecord`: expected a function'],
   [runRateBenchmark, { load: { requestRate: 1 }, slo: { ttft: undefined } }, '`slo`: needs a limit'],
