@@ -39,7 +39,7 @@ export const asIsoTime = (text: string): string =>
     .replace(',', '.')
     .replace(/([+-]\d\d)(\d\d)$/, '$1:$2');
 
-export const asLowerCase = (text: string): string => text.toLowerCase();
+export const asLowerCase = (text: string): string => text.trim().toLowerCase();
 
 // The next two never quote their input, which may hold a key.
 export function asJson(text: string): unknown {

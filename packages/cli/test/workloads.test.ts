@@ -72,7 +72,7 @@ describe('mix', () => {
   };
   const saved = (content: object) => {
     const cwd = tempDir();
-    writeFileSync(join(cwd, 'mix.json'), JSON.stringify(content));
+    writeFileSync(join(cwd, 'mix.json'), JSON.stringify(content, null, 1).replaceAll('\n', '\r'));
     return { cwd, env: { CONFIG_PATH: 'mix.json' } };
   };
 

@@ -37,6 +37,7 @@ function withAddress(options: Options, { values }: Invocation): Options {
   if (values.host === undefined && values.port === undefined) return options;
   if ('base-url' in values) throw new UsageError('Give either --base-url, or --host and --port.');
   const { host = 'localhost', port = 30_000 } = values as { host?: string; port?: number };
+  if (!Number.isInteger(port) || port < 1 || port > 65_535) throw new UsageError('--port: expected 1 to 65535');
   return withValue(options, 'endpoint.baseUrl', `${isIPv6(host) ? `[${host}]` : host}:${port}`);
 }
 

@@ -150,7 +150,12 @@ const repeats: Rule = ({ plan: { workload } }, { measured }) => {
   return measured.repeats > 0 && { code: 'repeats', message };
 };
 
-const cacheHits: Rule = ({ cache: { expectedHitRate: expected, observedHitRate: observed }, tokens, plan }) => {
+const cacheHits: Rule = ({
+  cache: { expectedHitRate: expected, observedHitRate: observed },
+  tokens,
+  plan,
+  workload,
+}) => {
   if (expected === null) return false;
   if (observed === null) {
     const message = `The server does not report cached tokens, so the planned hit rate of ${percent(expected)} is unchecked. vLLM needs --enable-prompt-tokens-details, and SGLang --enable-cache-report.`;
@@ -158,7 +163,9 @@ const cacheHits: Rule = ({ cache: { expectedHitRate: expected, observedHitRate: 
   }
   const rates = `The cache served ${percent(observed)} of input tokens where ${percent(expected)} was planned.`;
   const meanInput = tokens.meanInput ?? 1;
-  if (observed > expected + HIT_RATE_TOLERANCE + (tokens.meanTemplate ?? 0) / meanInput) {
+  // A workload that overflows one tier of a cache may rightly be served by the next.
+  const highest = Number(workload.facts.largerTierHitRate ?? expected);
+  if (observed > highest + HIT_RATE_TOLERANCE + (tokens.meanTemplate ?? 0) / meanInput) {
     const cause =
       plan.workload.kind === 'conversations'
         ? 'If the conversations share their opening on purpose, give them cachedTokens. Otherwise flush the cache, which flatters TTFT.'

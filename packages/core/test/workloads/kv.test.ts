@@ -129,6 +129,7 @@ describe('on the simulator', () => {
       workload: sized('prefix-suffix-tuner', { ...tuner, contextLength: 320, prefixRatio: 0.5 }),
     });
     expect(summary.cache).toEqual({ expectedHitRate: 0, observedHitRate: 0.5 });
+    expect(summary.verdict.findings.map(({ code }) => code)).not.toContain('cache-above-plan');
   });
 
   it('sends other text under another seed', async () => {

@@ -52,6 +52,7 @@ export function prefixSuffixTuner(options: KvPlanOf<'prefix-suffix-tuner'>, toke
       breakerTokens: BREAKER_TOKENS,
       suffixTokens,
       tierTokens,
+      largerTierHitRate: options.warmup ? prefixTokens / contextLength : 0,
       workingSetTokens: prefixes * contextLength,
     },
     findings: options.warmup ? [{ code: 'tier-overflow', message }] : [],
