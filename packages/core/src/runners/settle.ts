@@ -41,7 +41,9 @@ function estimateOutput({ reply, reader }: Flight, isWhole: boolean, tools: Sett
 }
 
 /** How many of a reply's tokens stay in history. */
-export function answerTokensOf({ outputTokens, reasoningTokens, frames }: TurnRecord, reply: Reply): number {
+export function answerTokensOf({ outputTokens, reasoningTokens }: TurnRecord, reply: Reply): number {
+  // The record of a reply that was not streamed has no frames.
+  const { frames } = reply;
   if (reply.answerFrames === 0) return 0;
   const tokens = outputTokens ?? frames;
   return reasoningTokens ? Math.max(0, tokens - reasoningTokens) : Math.round((tokens * reply.answerFrames) / frames);

@@ -60,3 +60,9 @@ it('names lists that do not fit the rounds', async () => {
   );
   await expect(opened({ ...SMALL_MIX, roundRatios: [0, 0, 0] })).rejects.toThrow('needs a weight above 0');
 });
+
+it('plans later rounds from replies that were not streamed', async () => {
+  const workload = { ...SMALL_MIX, roundRatios: [0, 0, 1] };
+  const { summary } = await socketRun({ workload, endpoint: { stream: false }, load: { numSessions: 2 } });
+  expect(summary.tokens.meanPlannedInput).toBe(summary.tokens.meanInput);
+});
