@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { Distribution } from '../../src/metrics/distribution.js';
+import { Ledger } from '../../src/metrics/ledger.js';
+import { summarize } from '../../src/metrics/summary.js';
 import { FakeClock } from '../support/fake-clock.js';
 import { fakeRun } from '../support/fake-run.js';
 import { finished, reply, tokenFrames } from '../support/scripted-server.js';
@@ -173,4 +175,56 @@ describe('the SLO', () => {
   test('an invalid verdict comes before a missed SLO', async () => {
     expect((await run({ slo: { ttft: 1 } }, healthy, delayed('timerDelay', 50))).summary.outcome).toBe('invalid');
   });
+});
+
+describe('findings from the facts of a record', () => {
+  /** The findings of the healthy run, had its first record said this. */
+  async function codesWith(facts, options = {}) {
+    const { summary, records, ticks } = await run(options);
+    const ledger = new Ledger(undefined);
+    for (const tick of ticks) ledger.addTick(tick);
+    for (const [at, record] of records.entries()) ledger.addRecord(at === 0 ? { ...record, ...facts } : record);
+    const rebuilt = summarize(
+      ledger,
+      { ...summary, findings: [] },
+      { closed: { cpuSeconds: 0, wasInterrupted: false } },
+    );
+    return rebuilt.verdict.findings.map(({ code, invalidates }) => (invalidates ? `!${code}` : code));
+  }
+  const failing = (reason) => ({ outcome: { kind: 'failed', reason, message: '' } });
+
+  test.each([
+    [{}, []],
+    [{ resends: 1 }, ['resends']],
+    [{ repeat: true }, ['repeats']],
+    [{ verifySteps: 4 }, ['speculation-on-filler']],
+    [failing('client-out-of-files'), ['!client-limit', 'few-samples']],
+    [failing('client-out-of-ports'), ['!client-limit', 'few-samples']],
+    [failing('connection-refused'), ['few-samples']],
+  ])('%j: %j', async (facts, expected) => {
+    expect(await codesWith(facts)).toEqual(expected);
+  });
+
+  test("speculation on the caller's own text needs no warning", async () => {
+    const workload = [{ turns: [{ text: 'hello', maxTokens: 10 }] }];
+    expect(await codesWith({ verifySteps: 4 }, { workload })).not.toContain('speculation-on-filler');
+  });
+
+  test('gaps from only some of the replies, and a run that never closed, are named', async () => {
+    const { summary, records, ticks } = await run();
+    const ledger = new Ledger(undefined);
+    ledger.addTick(ticks[0]);
+    for (const record of records) ledger.addRecord(record);
+    const { verdict, outcome } = summarize(ledger, { ...summary, findings: [] }, {});
+    expect([outcome, ...verdict.findings.map(({ code }) => code)]).toEqual(['interrupted', 'partial', 'batched-reads']);
+  });
+});
+
+test.each([
+  ['insecure', { endpoint: { insecure: true } }, {}],
+  ['simulated', { simulated: true }, {}],
+  ['adapted', {}, { adaptations: ['The server refused ignore_eos, so it was left out.'] }],
+  ['checks-failed', {}, { checks: { requests: 4, failed: 1, tokens: 0 } }],
+])('%s is known before the load', async (code, changes, setup) => {
+  expect(await codesOf(changes, healthy, { setup })).toEqual([code]);
 });
