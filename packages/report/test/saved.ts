@@ -52,7 +52,11 @@ export const savedSweep = (...more: string[]) =>
 export const savedSearch = (...more: string[]) =>
   savedBy('search --request-rate 20 --max-load 40 --max-probes 3 --duration 0.5 --osl 3 --slo ttft=5000', ...more);
 
-export const savedSpecSweep = () => savedBy('spec-sweep --num-samples 2 --concurrencies 1,2 --max-new-tokens 8');
+export function savedSpecSweep() {
+  const dataset = join(tempDir(), 'questions.jsonl');
+  writeFileSync(dataset, '{"question": "one"}\n{"question": "two"}\n');
+  return savedBy('spec-sweep --num-samples 2 --concurrencies 1,2 --max-new-tokens 8', '--workloads', dataset);
+}
 
 export async function savedGpustack(runs = TWO_RUNS) {
   const { run, options } = await setUp({ config: { runs } });

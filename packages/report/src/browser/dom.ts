@@ -32,6 +32,7 @@ export interface Pen {
   setLineDash(lengths: number[]): void;
   fillRect(x: number, y: number, width: number, height: number): void;
   fillText(text: string, x: number, y: number): void;
+  strokeText(text: string, x: number, y: number): void;
   measureText(text: string): { width: number };
 }
 

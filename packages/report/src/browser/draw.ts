@@ -118,7 +118,7 @@ function drawScatter(plot: UPlot, pen: Pen, { series }: Chart): void {
     pen.beginPath();
     pen.arc(x, y, radius, 0, 2 * Math.PI);
   };
-  const labels: { text: string; place: [number, number]; color: string; isRinged: boolean }[] = [];
+  const labels: { text: string; corner: [number, number]; color: string; isRinged: boolean }[] = [];
   for (const { color, style, points } of series) {
     const known = points.filter((point): point is Point & { y: number } => point.y !== null);
     const ink = colorOf(color);
@@ -129,7 +129,7 @@ function drawScatter(plot: UPlot, pen: Pen, { series }: Chart): void {
     const places = known.map(({ x, y }) => placeOf(x, y));
     if (style !== 'cloud' && style !== 'dots') strokePath(pen, places);
     pen.setLineDash([]);
-    for (const { x, y, xInterval, yInterval, mark, label } of known) {
+    for (const [index, { x, y, xInterval, yInterval, mark, label }] of known.entries()) {
       const place = placeOf(x, y);
       pen.lineWidth = 1;
       if (xInterval) strokePath(pen, [placeOf(xInterval[0], y), placeOf(xInterval[1], y)]);
@@ -148,19 +148,26 @@ function drawScatter(plot: UPlot, pen: Pen, { series }: Chart): void {
         circle(place, 8);
         pen.stroke();
       }
-      if (label) labels.push({ text: label, place, color: ink, isRinged: mark === 'ring' });
+      // A label lies to the left: above a line that rises to its point, and below one that falls.
+      const isBelow = (places[index - 1]?.[1] ?? bottom) < place[1] - 6 && place[1] < bottom - 20;
+      const gap = mark === 'ring' ? 8 : 4;
+      const corner: [number, number] = [place[0] - gap, place[1] + (isBelow ? gap + 12 : -gap)];
+      if (label) labels.push({ text: label, corner, color: ink, isRinged: mark === 'ring' });
     }
   }
   // A label that would cover another is left to the read-out.
   const taken: [x: number, y: number, width: number][] = [];
   pen.globalAlpha = 1;
+  pen.strokeStyle = themed('card');
+  pen.lineWidth = 3;
   pen.textBaseline = 'bottom';
-  for (const { text, place, color, isRinged } of labels.sort((a, b) => Number(b.isRinged) - Number(a.isRinged))) {
+  for (const { text, corner, color } of labels.sort((a, b) => Number(b.isRinged) - Number(a.isRinged))) {
     const { width } = pen.measureText(text);
-    const [x, y] = [Math.max(left + 2, place[0] - width - (isRinged ? 9 : 4)), place[1] - (isRinged ? 7 : 4)];
+    const [x, y] = [Math.max(left + 2, corner[0] - width), corner[1]];
     if (taken.some(([x0, y0, w0]) => x < x0 + w0 + 3 && x0 < x + width + 3 && Math.abs(y - y0) < 13)) continue;
     taken.push([x, y, width]);
     pen.fillStyle = color;
+    pen.strokeText(text, x, y);
     pen.fillText(text, x, y);
   }
 }
@@ -182,7 +189,7 @@ function readoutOf(plot: UPlot, { series, x, y, isScatter }: Chart): string {
   }
   const line = ({ label }: Axis, value: number, interval?: number[]): string =>
     `${label}: ${digits(value)}${interval ? ` (${interval.map((end) => digits(end)).join(' to ')})` : ''}`;
-  const heading = point.name ? `${name}, ${point.name}` : name;
+  const heading = [name, point.name].filter(Boolean).join(', ');
   return [heading, line(x, point.x, point.xInterval), line(y, point.y as number, point.yInterval)].join('\n');
 }
 

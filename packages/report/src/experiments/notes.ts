@@ -29,8 +29,8 @@ export function groupedNotes(notes: { about: string; key?: string; message: stri
     const isSameForAll = notes.every((note) => note.key !== key || note.message === message);
     if (abouts.size >= total && isSameForAll) return message;
     const names = [...abouts];
-    if (!isSameForAll) return `${names[0]}: ${message}${names.length > 1 ? ` Likewise ${names.length - 1} more.` : ''}`;
-    const more = names.length > MAX_NAMES ? ` and ${names.length - MAX_NAMES} more` : '';
-    return `${names.slice(0, MAX_NAMES).join('; ')}${more}: ${message}`;
+    const shown = isSameForAll ? MAX_NAMES : 1;
+    const more = names.length > shown ? ` (and ${names.length - shown} more)` : '';
+    return `${names.slice(0, shown).join('; ')}${more}: ${message}`;
   });
 }

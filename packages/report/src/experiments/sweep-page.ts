@@ -162,13 +162,19 @@ function searchVerdict(search: Search, wording: Wording): Verdict {
 function tableOf(subject: Swept): Block {
   if (subject.kind === 'search') {
     const { probes, over } = subject.search;
-    const rows = probes.map(({ load, verdict, summary }) => [
+    const rows = probes.map(({ load, verdict, stoppedEarly, summary }) => [
       short(load),
-      outcomeCell(verdict),
+      outcomeCell(stoppedEarly ? `${verdict}, cut short` : verdict),
       ...figureCells(figuresOf([summary])),
     ]);
     const head = [over === 'rate' ? RATE : USERS, 'Outcome', ...FIGURE_HEAD];
-    return { kind: 'table', head, rows, textColumns: 2, caption: 'Probes in the order in which they ran.' };
+    return {
+      kind: 'table',
+      head,
+      rows,
+      textColumns: 2,
+      caption: 'Probes in the order in which they ran. The requests that one leaves unfinished count as errors.',
+    };
   }
   const { points, repeats } = subject.sweep;
   const rows = points.map(({ label, isKnee, outcome, figures }) => [
@@ -198,7 +204,7 @@ export function sweepPage(subjects: Swept[], comparisons: Section[], wording: Wo
   const curves = subjects.flatMap((subject) =>
     (subject.kind === 'sweep' ? sweepCurves(subject.sweep) : [searchCurve(subject.search)]).map((curve) => ({
       ...curve,
-      name: nameWithin(subjects, subject, curve.name) || subject.name,
+      name: nameWithin(subjects, subject, curve.name),
     })),
   );
   const verdicts = subjects.map((subject) => {

@@ -33,10 +33,12 @@ const html = (parts: TemplateStringsArray, ...contents: Content[]): Markup =>
 const variableOf = (color: Color): string => (typeof color === 'number' ? `--c${color % PALETTE_SIZE}` : `--${color}`);
 
 function chartHtml(chart: Chart): Markup {
-  const legend = chart.series.map(
-    ({ name, color, style }) =>
-      html`<span><i class="${style}" style="color:var(${variableOf(color)})"></i>${name}</span>`,
-  );
+  const legend = chart.series
+    .filter(({ name }) => name)
+    .map(
+      ({ name, color, style }) =>
+        html`<span><i class="${style}" style="color:var(${variableOf(color)})"></i>${name}</span>`,
+    );
   // Six digits are more than a chart can show, and keep the file small.
   const json = JSON.stringify(chart, (_key, value: unknown) =>
     typeof value === 'number' ? Number(value.toPrecision(6)) : value,
