@@ -15,7 +15,9 @@ export const shellWord = (text: string): string =>
 
 export const PLAIN_WORDING: Wording = {
   finding: (message) => message,
-  command(_summary, path) {
+  command({ plan }, path) {
+    if (plan.workload.kind === 'conversations')
+      return '# A program supplied the conversations, so only it can repeat this run.';
     const manifest = join(runFolderOf(path), RUN_FILES.manifest);
     const file = existsSync(manifest) ? manifest : path.endsWith('.json') ? path : join(path, RUN_FILES.summary);
     return `bench-cli direct --config ${shellWord(file)}`;

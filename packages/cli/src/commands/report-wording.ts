@@ -6,6 +6,7 @@ import { isRecord, parseFlag } from '../flag-values.js';
 import { type Options, valueAt, withFlags, withValue } from '../plan-options.js';
 import { inFlagTerms } from '../terminal.js';
 import { directFlags } from './direct.js';
+import { specSweep } from './spec-sweep.js';
 
 const FLAGS = Object.values(directFlags).flat();
 const MAX_LINE_LENGTH = 100;
@@ -56,7 +57,7 @@ function flagsFor(saved: Summary['plan']): string[] | undefined {
 }
 
 export const WORDING: Wording = {
-  finding: (message) => inFlagTerms(message, FLAGS),
+  finding: (message) => inFlagTerms(message, [...FLAGS, ...Object.values(specSweep.flags).flat()]),
   command(summary, path) {
     const words = flagsFor(summary.plan);
     if (!words) return PLAIN_WORDING.command(summary, path);

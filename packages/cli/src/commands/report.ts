@@ -3,6 +3,12 @@ import { asLowerCase } from '../flag-values.js';
 import { textFlag } from '../plan-flags.js';
 import { print } from '../terminal.js';
 
+/** A terminal is kept from control characters. A pipe gets the exact text. */
+async function toOutput(text: string): Promise<void> {
+  if (!process.stdout.isTTY) await new Promise((resolve) => process.stdout.write(text, resolve));
+  else if (text) print(text.trimEnd());
+}
+
 export const report: Command = {
   usage: 'report <folders..>',
   describe: 'Draw saved results as one HTML page, or export them',
@@ -24,8 +30,6 @@ export const report: Command = {
   async run({ values: { folders, format, output } }) {
     const { makeReport } = await import('../../../report/src/write-report.js');
     const { WORDING } = await import('./report-wording.js');
-    const toOutput = (text: string): Promise<void> =>
-      new Promise((resolve) => process.stdout.write(text, () => resolve()));
     const sink = output === '-' ? toOutput : undefined;
     const options = { format, output } as Parameters<typeof makeReport>[1];
     const path = await makeReport(folders as string[], options, { wording: WORDING, sink });

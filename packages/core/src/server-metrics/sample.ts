@@ -23,6 +23,8 @@ export interface ServerMetrics {
   speculation: { drafts: number; draftTokens: number; acceptedTokens: number } | null;
 }
 
+export const SAMPLE_INTERVAL_MS = 1000;
+
 const GAUGES: Gauge[] = ['queued', 'running', 'kvUse'];
 const COUNTERS: Counter[] = ['promptTokens', 'cachedTokens', 'preemptions', 'drafts', 'draftTokens', 'acceptedTokens'];
 

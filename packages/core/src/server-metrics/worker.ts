@@ -3,7 +3,7 @@ import { networkFailure } from '../endpoints/failures.js';
 import { httpText } from '../endpoints/http.js';
 import { scrubberFor } from '../plan/secrets.js';
 import { readingsIn } from './prometheus.js';
-import type { ServerSample } from './sample.js';
+import { SAMPLE_INTERVAL_MS, type ServerSample } from './sample.js';
 import type { MetricsSource } from './source.js';
 
 export interface SampleMessage {
@@ -12,7 +12,6 @@ export interface SampleMessage {
   isLast: boolean;
 }
 
-const INTERVAL_MS = 1000;
 const TIMEOUT_MS = 5000;
 
 const port = parentPort as MessagePort;
@@ -40,7 +39,7 @@ port.once('message', () => {
 
 for (let isLast = false; !isLast; ) {
   isLast = isStopping;
-  const nextMs = performance.now() + INTERVAL_MS;
+  const nextMs = performance.now() + SAMPLE_INTERVAL_MS;
   const readings = await scrape();
   port.postMessage({ sample: { unixMs: Date.now(), ...readings }, isLast } satisfies SampleMessage);
   if (isStopping) continue;

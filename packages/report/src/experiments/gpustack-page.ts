@@ -102,7 +102,7 @@ function profileSection(profile: string, rows: GpustackRow[], runs: string[]): S
   const key =
     'A point is labelled with its load. A ring is a recommended load, and a cross a benchmark that failed or is invalid.';
   return {
-    heading: profile,
+    heading: `Profile: ${profile}`,
     blocks: [charts && { ...charts, key }, { kind: 'table', head, rows: cells, textColumns: 3 }],
   };
 }

@@ -9,7 +9,6 @@ import { counted, groupedNotes, outcomeCell, UNFINISHED } from './notes.js';
 type Row = SpecSweepRow & { group: string };
 
 const times = (speedUp: number | null): string => (speedUp === null ? '-' : `${figure(speedUp, 2)}×`);
-const nameOf = ({ mode, concurrency, group }: Row): string => `${mode.name} at concurrency ${concurrency} (${group})`;
 
 function groupSection(group: string, rows: Row[], modes: string[]): Section {
   const loads = [...new Set(rows.map(({ concurrency }) => concurrency))].sort((a, b) => a - b);
@@ -81,6 +80,8 @@ export function specPage(subjects: Subject<'spec-sweep'>[], wording: Wording): P
     })),
   );
   const groups = [...new Set(rows.map(({ group }) => group))];
+  const nameOf = ({ mode, concurrency, group }: Row): string =>
+    joined(`${mode.name} at concurrency ${concurrency}`, groups.length > 1 && group);
   const modes = [...new Set(rows.map(({ mode }) => mode.name))];
   const [best] = rows.filter(({ speedUp }) => speedUp !== null).sort((a, b) => (b.speedUp ?? 0) - (a.speedUp ?? 0));
   const failed = rows.filter(({ status }) => status !== 'ok').length;

@@ -1,9 +1,15 @@
-import { Distribution, type Summary, type Tick, type TurnRecord, visitRun } from '../../../core/src/index.js';
+import {
+  DEFAULT_GAMMA_SHAPE,
+  Distribution,
+  type Summary,
+  type Tick,
+  type TurnRecord,
+  visitRun,
+} from '../../../core/src/index.js';
 import type { ShownRun } from '../run/run.js';
 import { type Sample, sampleOf, sampleOfBuckets } from '../sample.js';
 
 const BACKENDS = { chat: 'openai-chat', completions: 'openai', generate: 'sglang' };
-const DEFAULT_GAMMA_SHAPE = 0.5;
 
 function setupOf({ plan, pacing, startedAt }: Summary): Record<string, unknown> {
   const { arrival = 'constant', gammaShape = DEFAULT_GAMMA_SHAPE, maxInFlight = null } = plan.load;

@@ -50,7 +50,12 @@ figcaption small { display: block; font-size: 13px; }
   background: var(--card); border: 1px solid var(--line); border-radius: 6px; pointer-events: none;
 }
 .readout:empty { display: none; }
-.scrolls { overflow-x: auto; }
+/* A shadow at the edge shows that there is more. The cover that hides it moves with the table. */
+.scrolls {
+  overflow-x: auto;
+  background: linear-gradient(var(--card), var(--card)) right / 16px 100% no-repeat local,
+    linear-gradient(90deg, transparent, #80889888) right / 14px 100% no-repeat;
+}
 table { border-collapse: collapse; width: 100%; font-size: 14px; font-variant-numeric: tabular-nums; }
 th, td { padding: 5px 8px; text-align: right; overflow-wrap: normal; }
 th { font-weight: 500; vertical-align: bottom; }
@@ -64,6 +69,7 @@ td.bar {
 dl { display: grid; grid-template-columns: fit-content(35%) 1fr; gap: 4px 20px; margin: 0; font-size: 14px; }
 dt { overflow-wrap: normal; }
 dd { margin: 0; }
-pre { margin: 0; font: 13px/1.5 ui-monospace, monospace; white-space: pre-wrap; }
+pre { margin: 0; font: 13px/1.5 ui-monospace, monospace; overflow-x: auto; }
 summary { cursor: pointer; }
+@media (max-width: 500px) { table { font-size: 12.5px; } th, td { padding: 4px 5px; } }
 `;

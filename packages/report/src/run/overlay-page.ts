@@ -63,7 +63,10 @@ export function overlayPage(runs: ShownRun[], comparisons: Section[], wording: W
       ...chartSections(runs),
       {
         heading: 'Repeat them',
-        blocks: runs.map(({ summary, path }) => ({ kind: 'code', text: wording.command(summary, path) })),
+        blocks: runs.flatMap(({ name, summary, path }): Block[] => [
+          { kind: 'note', text: name },
+          { kind: 'code', text: wording.command(summary, path) },
+        ]),
       },
     ],
   };

@@ -37,7 +37,7 @@ function verdictOf(summary: Summary): { tone: Tone; headline: string } {
     outcome === 'interrupted' && (partial ? 'The run was cut off, so this is part of it.' : 'The run was interrupted.'),
     !hasFigures && 'No measured request succeeded.',
     outcome === 'failed' && hasFigures && summary.errorRate && `Its error rate is ${percent(summary.errorRate)}.`,
-    !verdict.valid && `Invalid: the figures do not describe ${subject}.`,
+    !verdict.valid && hasFigures && `Invalid: the figures do not describe ${subject}.`,
     verdict.valid && hasFigures && `Valid: the figures describe ${subject}.`,
     slo && hasFigures && (slo.met ? 'The SLO was met.' : 'The SLO was missed.'),
   ]);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import {
   RUN_FILES,
   readJsonLines,
+  SAMPLE_INTERVAL_MS,
   SampleTotals,
   type ServerMetrics,
   type ServerSample,
@@ -19,15 +20,15 @@ export async function readServerView(folder: string, startedAtMs: number, stepMs
   if (!existsSync(path)) return [];
   const totals = new SampleTotals();
   const stretches: ServerStretch[] = [];
-  let latestMs: number | undefined;
+  const samplesPerStretch = Math.max(1, Math.round(stepMs / SAMPLE_INTERVAL_MS));
+  let count = 0;
+  let atMs = 0;
   await readJsonLines<ServerSample>(path, (sample) => {
-    // The first sample is taken just before the clock starts.
-    const atMs = Math.max(0, sample.unixMs - startedAtMs);
-    if (latestMs !== undefined && Math.ceil(atMs / stepMs) > Math.ceil(latestMs / stepMs)) {
-      stretches.push({ atMs: latestMs, ...totals.take() });
-    }
+    // The first sample is taken just before the clock starts, and stands alone.
+    atMs = Math.max(atMs, sample.unixMs - startedAtMs);
     totals.add(sample);
-    latestMs = Math.max(atMs, latestMs ?? 0);
+    if (count++ % samplesPerStretch === 0) stretches.push({ atMs, ...totals.take() });
   });
-  return latestMs === undefined ? [] : [...stretches, { atMs: latestMs, ...totals.take() }];
+  const rest = totals.take();
+  return rest.samples > 0 ? [...stretches, { atMs, ...rest }] : stretches;
 }

@@ -54,6 +54,7 @@ export function timeCharts(allRuns: ShownRun[]): Record<'load' | 'server' | 'cli
   const only = allRuns.length === 1 ? runs[0] : undefined;
   const endMs = Math.max(1, ...runs.map(({ profile }) => profile.bins.at(-1)?.toMs ?? 0));
   const [unit, unitMs] = endMs > MAX_AXIS_SECONDS * 1000 ? ['min', 60_000] : ['s', 1000];
+  const longestWarmUpMs = Math.max(0, ...runs.map(({ summary }) => summary.window?.fromMs ?? 0));
   const stepSeconds = (only?.profile.bins[0]?.toMs ?? 0) / 1000;
 
   function chart(title: string, y: Axis, lines: (Line | Absent)[], more: Partial<Chart> = {}): Chart {
@@ -69,7 +70,9 @@ export function timeCharts(allRuns: ShownRun[]): Record<'load' | 'server' | 'cli
       x: { label: `Time since the start (${unit})`, max: endMs / unitMs },
       y,
       series,
-      bands: only && bandsOf(only.summary, endMs, unitMs),
+      bands: only
+        ? bandsOf(only.summary, endMs, unitMs)
+        : [{ from: 0, to: longestWarmUpMs / unitMs, label: 'longest warm-up' }],
       isOverTime: true,
       ...more,
     };
