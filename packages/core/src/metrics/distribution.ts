@@ -23,6 +23,8 @@ export interface Statistics {
 
 /** Three digits take 11 bits. */
 const EXACT_BELOW_US = 2048;
+/** From this many buckets in use, an array is about as small as a map, and several times as quick. */
+const DENSE_FROM_BUCKETS = 2048;
 const require = createRequire(import.meta.url);
 
 export const roundToMicrosecond = (ms: number): number => Math.round(ms * 1000) / 1000;
@@ -35,6 +37,17 @@ function bucketOf(us: number): number {
   return (us >> dropped) << dropped;
 }
 
+/** Buckets are numbered from 0 with no gaps: 2,048 exact ones, and then 1,024 for each doubling. */
+function indexOf(bucketUs: number): number {
+  const dropped = Math.max(0, 21 - Math.clz32(bucketUs));
+  return dropped * 1024 + (bucketUs >> dropped);
+}
+
+function bucketAt(index: number): number {
+  const dropped = Math.max(0, (index >> 10) - 1);
+  return (index - dropped * 1024) << dropped;
+}
+
 /**
  * Durations, counted in HdrHistogram's buckets at three digits. Only the buckets in use are kept, since a run
  * holds many small distributions and a full histogram takes about 100 KB. Merging loses nothing.
@@ -45,6 +58,8 @@ export class Distribution {
   minMs = Number.POSITIVE_INFINITY;
   maxMs = 0;
   readonly #counts = new Map<number, number>();
+  /** By bucket number. Once it is there, the map keeps only what is beyond 31 bits. */
+  #dense: Float64Array | undefined;
 
   /** `sumMs` is what the `count` values add up to, if that is not exactly their product. */
   add(valueMs: number, count = 1, sumMs = valueMs * count): void {
@@ -66,7 +81,7 @@ export class Distribution {
 
   save(): SavedDistribution {
     const buckets: number[] = [];
-    for (const [us, count] of this.#counts) buckets.push(us, count);
+    this.#forEachBucket((count, us) => buckets.push(us, count));
     const minMs = this.count > 0 ? roundToMicrosecond(this.minMs) : 0;
     return { sumMs: this.sumMs, minMs, maxMs: roundToMicrosecond(this.maxMs), buckets };
   }
@@ -77,7 +92,7 @@ export class Distribution {
     const { build } = require('hdr-histogram-js') as typeof import('hdr-histogram-js');
     const highestTrackableValue = Math.max(2, Math.ceil(this.maxMs * 1000));
     const histogram = build({ bitBucketSize: 64, numberOfSignificantValueDigits: 3, highestTrackableValue });
-    for (const [us, count] of this.#counts) histogram.recordValueWithCount(us, count);
+    this.#forEachBucket((count, us) => histogram.recordValueWithCount(us, count));
     return histogram;
   }
 
@@ -97,6 +112,27 @@ export class Distribution {
 
   #addToBucket(us: number, count: number): void {
     this.count += count;
+    if (this.#dense && us < 2 ** 31) {
+      const index = indexOf(us);
+      if (index >= this.#dense.length) {
+        const longer = new Float64Array((index | 1023) + 1);
+        longer.set(this.#dense);
+        this.#dense = longer;
+      }
+      (this.#dense[index] as number) += count;
+      return;
+    }
     this.#counts.set(us, (this.#counts.get(us) ?? 0) + count);
+    if (this.#dense || this.#counts.size < DENSE_FROM_BUCKETS) return;
+    const sparse = [...this.#counts];
+    this.#counts.clear();
+    this.count = 0;
+    this.#dense = new Float64Array(0);
+    for (const bucket of sparse) this.#addToBucket(...bucket);
+  }
+
+  #forEachBucket(visit: (count: number, us: number) => void): void {
+    this.#counts.forEach(visit);
+    for (const [index, count] of this.#dense?.entries() ?? []) if (count > 0) visit(count, bucketAt(index));
   }
 }

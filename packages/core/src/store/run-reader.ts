@@ -40,23 +40,24 @@ export async function readJsonLines<Line>(
   onLine: (line: Line) => void,
   onChunk?: () => Promise<void>,
 ): Promise<void> {
-  const decoder = new TextDecoder();
   let rest = '';
   let lineNumber = 0;
   try {
-    for await (const chunk of createReadStream(path, { highWaterMark: 256 * 1024 })) {
-      const lines = decoder.decode(chunk, { stream: true }).split('\n');
+    for await (const chunk of createReadStream(path, { encoding: 'utf8', highWaterMark: 256 * 1024 })) {
+      const lines = (chunk as string).split('\n');
       lines[0] = rest + lines[0];
       rest = lines.pop() as string;
       if (rest.length > MAX_LINE_CHARACTERS) throw new Error('the next line is over the limit of 64 MiB');
       for (const line of lines) {
         lineNumber++;
-        if (line.trim()) onLine(JSON.parse(line));
+        // Trimming also drops a byte order mark.
+        const json = line.trim();
+        if (json) onLine(JSON.parse(json));
       }
       await onChunk?.();
     }
     lineNumber++;
-    const last = parseJson(rest);
+    const last = parseJson(rest.trim());
     if (last) onLine(last as Line);
   } catch (error) {
     throw new PlanError(`Cannot read ${path}${lineNumber > 0 ? `, line ${lineNumber}` : ''}: ${messageOf(error)}`);
