@@ -7,7 +7,7 @@ import { startSimulator } from '../../simulator/src/index.js';
 
 const [pairs = 100, drift = 0.01] = process.argv.slice(2).map(Number);
 const REPEATS = 3;
-const AT_ONCE = 34;
+const AT_ONCE = 100;
 let invalidRuns = 0;
 
 /** Each run meets a new server, whose every delay has 10% jitter and whose speed is off by a normal `drift`. */
@@ -17,11 +17,18 @@ async function side(pair: number, name: string, slowdown: number): Promise<Summa
   while (summaries.length < REPEATS) {
     const factor = slowdown * randomNormal.source(random)(1, drift)();
     const seed = Math.floor(random() * 2 ** 31);
-    const simulator = await startSimulator({ ttftMs: 1000 * factor, itlMs: 400 * factor, jitter: 0.1, seed });
+    // Slow replies keep the pauses of a busy host small beside the change.
+    const simulator = await startSimulator({
+      ttftMs: 4000 * factor,
+      itlMs: 2000 * factor,
+      stopAfterTokens: 3,
+      jitter: 0.1,
+      seed,
+    });
     const run = runBenchmark({
       endpoint: { baseUrl: simulator.url },
-      workload: { isl: 20, osl: 4 },
-      load: { concurrency: 10, numSessions: 30, warmUp: 0 },
+      workload: { isl: 20, osl: 3 },
+      load: { concurrency: 20, numSessions: 20, warmUp: 0 },
       workers: 1,
     });
     const summary = await run.finally(() => simulator.close());
@@ -39,7 +46,7 @@ const counts = {
 let next = 0;
 await Promise.all(
   Array.from({ length: AT_ONCE }, async (_, lane) => {
-    await sleep(lane * 300);
+    await sleep(lane * 400);
     for (let pair = next++; pair < pairs; pair = next++) {
       const baseline = await side(pair, 'baseline', 1);
       counts.equal[(await compare(baseline, await side(pair, 'equal', 1))).outcome]++;

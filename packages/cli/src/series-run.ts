@@ -29,6 +29,7 @@ export function runSeries<Run, Result extends { outcome: keyof typeof EXIT; stat
   const outputDir = options.outputDir ?? (options.resume ? undefined : newResultsFolder(series.kind));
   return withInterrupts(async (interrupts) => {
     const progress: ProgressDisplay = await showProgress();
+    let hasFailedRun = false;
     const hooks: SeriesOptions<Run> = {
       ...interrupts,
       onProgress: progress.update,
@@ -38,6 +39,7 @@ export function runSeries<Run, Result extends { outcome: keyof typeof EXIT; stat
       },
       onRunEnd({ label, index, total, record, isReused }) {
         progress.stop();
+        hasFailedRun ||= record.status === 'failed';
         if (isReused) log(`[${index + 1}${total ? `/${total}` : ''}] ${label}: kept from before`);
         else if (record.status === 'finished') log(`  ${series.runText(record.result)}`);
         else if (record.status === 'failed' && !record.fatal)
@@ -50,7 +52,7 @@ export function runSeries<Run, Result extends { outcome: keyof typeof EXIT; stat
     log('');
     if (values.json) printJson(result);
     else print(series.text(result, flags));
-    const isUnfinished = result.status !== 'complete';
+    const isUnfinished = result.status !== 'complete' || hasFailedRun;
     log(
       `\nSaved in ${outputDir}${isUnfinished ? `. To go on, run the same command with --output-dir ${outputDir} --resume` : ''}`,
     );

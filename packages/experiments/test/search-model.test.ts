@@ -81,6 +81,32 @@ test('a hopeless probe stops early, and says what the server can take', () => {
   expect(probe.ceiling).toBeCloseTo(10, 0);
 });
 
+test.each([
+  [80, 'client-limited'],
+  [20, 'slo-missed'],
+])('a miss by 50 ms, with the client %d ms late in the tail, is %s', (p99, verdict) => {
+  const watch = new ProbeWatch({
+    over: 'concurrency',
+    load: 9,
+    durationSeconds: 30,
+    slo: { ttft: 500 },
+    sloAttainment: 0.99,
+  });
+  for (let at = 0; at < 100; at++) {
+    const times = { dueMs: 0, sentMs: 0, firstOutputMs: at < 5 ? 550 : 400, endMs: 600 };
+    watch.add({ ...times, phase: 'measured', outcome: { kind: 'ok' } });
+  }
+  const findings = [{ code: 'client-tail-delay' }];
+  const summary = {
+    verdict: { findings },
+    client: { firstFrameDelayMs: { p99 } },
+    slo: { met: false },
+    tokens: {},
+    load: {},
+  };
+  expect(watch.read(summary).verdict).toBe(verdict);
+});
+
 test('a wait that is noisy but level is no growing queue', () => {
   const samples = Array.from({ length: 200 }, (_, at) => ({
     dueMs: at * 50,

@@ -81,6 +81,13 @@ test('a point that the server cannot take fails alone', async () => {
   ]);
 });
 
+test('a run in which nothing succeeded is made again by a resume', async () => {
+  const { endpoint } = await simulate({ faults: [{ kind: 'http-status', limit: 2 }] });
+  const plan = { ...over(2, { numSessions: 2 }), endpoint, outputDir: tempDir() };
+  expect((await runSweep(plan)).points[0].errors).toEqual([expect.stringMatching(/succeeded.*http-500/s)]);
+  expect((await runSweep({ ...plan, resume: true })).points[0]).toMatchObject({ errors: [], runs: [{}] });
+});
+
 test('an unreachable server is an error, and leaves the folder free', async () => {
   const outputDir = join(tempDir(), 'sweep');
   const endpoint = { baseUrl: `http://127.0.0.1:${await freePort()}` };

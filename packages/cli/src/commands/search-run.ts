@@ -65,14 +65,16 @@ function searchText(search: Search, flags: Flag[]): string {
   // A probe that was cut short has findings about that, which say nothing of the answer.
   const doubts =
     missed?.verdict === 'client-limited'
-      ? missed.summary.verdict.findings.filter(({ invalidates }) => invalidates)
+      ? missed.summary.verdict.findings.filter(({ code, invalidates }) => invalidates || code === 'client-tail-delay')
       : [];
   const failures = Object.entries(missed?.verdict === 'requests-failed' ? missed.summary.failureSamples : {});
+  const findings =
+    met?.summary.verdict.findings ?? missed?.summary.verdict.findings.filter(({ code }) => code === 'simulated') ?? [];
   const lines = [
     ...(error ? [`! ${inFlagTerms(error, flags)}`] : []),
     ...failures.map(([code, message]) => findingText({ code, message }, `at ${missed?.load}`, flags)),
     ...doubts.map((finding) => findingText(finding, `at ${missed?.load}`, flags)),
-    ...(met?.summary.verdict.findings ?? []).map((finding) => findingText(finding, `at ${met?.load}`, flags)),
+    ...findings.map((finding) => findingText(finding, finding.code === 'simulated' ? '' : `at ${met?.load}`, flags)),
   ];
   return [probesTable(search), lines.join('\n'), answerText(search)].filter(Boolean).join('\n\n');
 }

@@ -2,7 +2,7 @@ import type { Command, Flag, FlagGroups } from '../command.js';
 import { numberFlag, switchFlag, textFlag } from '../plan-flags.js';
 import { directFlags } from './direct.js';
 
-const SINGLE_RUN_ONLY = ['save-result', 'log-prompts', 'shard', 'start-at', 'html', 'export'];
+const SINGLE_RUN_ONLY = ['save-result', 'log-prompts', 'shard', 'start-at'];
 
 /** `direct`'s flags for a command that makes many runs. `adapt` may change each, or drop it. */
 export function seriesFlags(adapt: (flag: Flag) => Flag | []): FlagGroups {

@@ -114,6 +114,12 @@ function skewsOf({ baseline, candidate }: Pair): string[] {
   });
 }
 
+function simulationNote(pairs: Pair[]): string[] {
+  const summaries = pairs.flatMap(({ baseline, candidate }) => [...baseline.summaries, ...candidate.summaries]);
+  const finding = summaries.flatMap(({ verdict }) => verdict.findings).find(({ code }) => code === 'simulated');
+  return finding ? [finding.message] : [];
+}
+
 function outcomeOf(points: ComparedPoint[]): Comparison['outcome'] {
   const rows = points.flatMap((point) => point.rows);
   if (rows.some(({ verdict }) => verdict === 'regressed')) return 'regressed';
@@ -142,6 +148,6 @@ export async function compare(baseline: Side, candidate: Side, options: CompareO
     outcome: outcomeOf(points),
     tolerance,
     points,
-    notes: [...notes, ...pairs.flatMap(skewsOf)],
+    notes: [...notes, ...simulationNote(pairs), ...pairs.flatMap(skewsOf)],
   };
 }

@@ -102,6 +102,13 @@ async function groupsOf(source: string | Summary | Sweep): Promise<Group[]> {
 export const isSameWorkload = (a: Group, b: Group): boolean =>
   a.workload !== undefined && changedPaths(a.workload, b.workload).length === 0;
 
+/** Tells plain runs of several workloads apart. */
+function describe({ summaries: [summary] }: Group): string {
+  const { concurrency, requestRate } = summary?.plan.load ?? {};
+  const load = (concurrency && `concurrency=${concurrency}`) || (requestRate && `requestRate=${requestRate}`);
+  return [load, summary?.workload.description.split(' (')[0]].filter(Boolean).join(', ');
+}
+
 /** A side's runs, with those of one workload and server taken as repeats. */
 export async function readSide(side: Side): Promise<Group[]> {
   const merged: Group[] = [];
@@ -117,5 +124,5 @@ export async function readSide(side: Side): Promise<Group[]> {
     }
   }
   if (merged.length === 0) throw new PlanError('Each side of a comparison needs a run.');
-  return merged;
+  return merged.length > 1 ? merged.map((group) => ({ ...group, label: group.label || describe(group) })) : merged;
 }

@@ -21,6 +21,21 @@ const CHECK_EVERY_MS = 250;
 /** Up to here, the growth of the wait gives the capacity more exactly than a count does. */
 const GENTLE_GROWTH = 0.25;
 
+/** By how long the worst limit was missed. `tpot` is for each token, so it counts `decodeTokens` times. */
+const excessMsOf = (pressure: Reading['pressure'], slo: Slo, decodeTokens: number): number =>
+  Math.max(
+    ...Object.entries(pressure).map(
+      ([metric, ratio]) => (ratio - 1) * (slo[metric as keyof Slo] ?? 0) * (metric === 'tpot' ? decodeTokens : 1),
+    ),
+  );
+
+/** A valid run may still have a tail that is partly the client's, and an SLO is judged on the tail. */
+function isWithinClientDelay({ verdict, client, tokens }: Summary, pressure: Reading['pressure'], slo: Slo): boolean {
+  if (!verdict.findings.some(({ code }) => code === 'client-tail-delay')) return false;
+  const delayMs = Math.max(client.firstFrameDelayMs?.p99 ?? 0, client.eventLoopDelayMs?.p99 ?? 0);
+  return excessMsOf(pressure, slo, (tokens.meanOutput ?? 1) - 1) <= delayMs;
+}
+
 /** Follows one probe's requests, says when it is hopeless, and reads its result. */
 export class ProbeWatch {
   readonly #goal: ProbeGoal;
@@ -101,11 +116,7 @@ export class ProbeWatch {
     const served = servedRateOf(this.#succeeded, this.#isHopeless ? this.#lastEndMs : this.#lastDueMs);
     if (over === 'rate') return verdict === 'slo-missed' ? null : served;
     // Little's law: at a full server, each user fewer takes 1 / throughput off the wait.
-    const excessMs = Math.max(
-      ...Object.entries(pressure).map(([metric, ratio]) =>
-        metric === 'tpot' ? 0 : (ratio - 1) * (slo[metric as keyof Slo] ?? 0),
-      ),
-    );
+    const excessMs = excessMsOf(pressure, slo, 0);
     return served && excessMs > 0 ? Math.max(1, load - (served * excessMs) / 1000) : null;
   }
 
@@ -113,12 +124,14 @@ export class ProbeWatch {
     const { over, load, slo, sloAttainment } = this.#goal;
     const samples = this.#isHopeless || this.#measured.length === 0 ? this.#succeeded : this.#measured;
     const growth = over === 'rate' ? growthOf(samples) : 0;
-    const verdict = this.#verdictOf(summary, growth);
     const known = [...this.#latencies].filter(([, values]) => values.length > 0);
     const pressure = Object.fromEntries(
       known.map(([metric, values]) => [metric, quantileOf(values, sloAttainment) / (slo[metric] as number)]),
     );
     const isFarOff = this.#isHopeless || growth > GENTLE_GROWTH || 2 * this.#counts.missed > this.#counts.measured;
+    let verdict = this.#verdictOf(summary, growth);
+    if (verdict === 'slo-missed' && !isFarOff && isWithinClientDelay(summary, pressure, slo))
+      verdict = 'client-limited';
     const times = samples.map(({ wholeMs }) => wholeMs / 1000);
     return {
       load,

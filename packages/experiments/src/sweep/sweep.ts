@@ -1,4 +1,4 @@
-import type { LoadOptions, Plan, WorkloadOptions } from '../../../core/src/index.js';
+import { type LoadOptions, type Plan, TurnpaceError, type WorkloadOptions } from '../../../core/src/index.js';
 import type { Job } from '../jobs.js';
 import { type PlanOptions, RunSeries, type SeriesOptions } from '../run-series.js';
 import type { SavedRun } from '../saved-run.js';
@@ -25,6 +25,14 @@ async function open({ repeats, server, ...options }: SweepOptions): Promise<[Swe
   return [await planSweep({ repeats, server }, series), series];
 }
 
+/** A run in which no request succeeded is a failed job, so that a resume makes it again. */
+function requireFigures(run: SavedRun): SavedRun {
+  const { requests, outcome, failureSamples } = run.summary;
+  if (requests.succeeded > 0 || outcome === 'interrupted') return run;
+  const reasons = Object.entries(failureSamples).map(([reason, sample]) => `\n  ${reason}: ${sample}`);
+  throw new TurnpaceError(`No measured request succeeded.${reasons.join('')}`);
+}
+
 /** What a sweep would run. Nothing is started or sent. */
 export const previewSweep = async (options: SweepOptions): Promise<SweepPlan> => (await open(options))[0];
 
@@ -47,7 +55,7 @@ export async function runSweep(options: SweepOptions): Promise<Sweep> {
           keeper?.run(setting, serverValues, id, textIndex, plan) ??
           series.run(id, textIndex, plan).catch(series.stopIfUnusable);
         const label = [labelOf(parameters), repeats > 1 && `repeat ${repeat + 1}`].filter(Boolean).join(', ');
-        jobs.push({ id, parameters, label, run });
+        jobs.push({ id, parameters, label, run: () => run().then(requireFigures) });
       }
     }
   }
