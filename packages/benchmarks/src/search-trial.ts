@@ -1,4 +1,4 @@
-// Holds `search` against simulators of known capacity. Usage: search-trial.js [part of a name]
+// Holds `search` against simulators of known capacity. Usage: search-trial.js [slowness] [part of a name]
 import { runSearch, type SearchOptions } from '../../experiments/src/index.js';
 import { type SimulatorOptions, startSimulatorThread } from '../../simulator/src/index.js';
 
@@ -35,6 +35,23 @@ const TRIALS: Trial[] = [
   { name: 'users, five turns, 4 s think time', capacity: 84, simulator: slots(12, 1), search: { slo: { ttft: 2500 }, over: 'concurrency', workload: CHAT, load: { thinkTimeSeconds: 4 } } },
 ];
 
+/** The same trial with every time multiplied, for a host whose pauses would otherwise miss the SLO. */
+function slowed({ name, capacity, simulator, search }: Trial, factor: number): Trial {
+  const { ttftMs = 0, itlMs = 0 } = simulator;
+  const { durationSeconds, thinkTimeSeconds = 0 } = search.load ?? {};
+  const slo = Object.fromEntries(Object.entries(search.slo).map(([metric, limitMs]) => [metric, limitMs * factor]));
+  const load = {
+    durationSeconds: durationSeconds && durationSeconds * factor,
+    thinkTimeSeconds: Number(thinkTimeSeconds) * factor,
+  };
+  return {
+    name,
+    capacity: search.over === 'concurrency' ? capacity : capacity / factor,
+    simulator: { ...simulator, ttftMs: ttftMs * factor, itlMs: itlMs * factor },
+    search: { ...search, slo, load },
+  };
+}
+
 async function run({ name, capacity, simulator: settings, search }: Trial): Promise<boolean> {
   const simulator = await startSimulatorThread(settings);
   const { bracket, probes, outcome } = await runSearch({
@@ -51,6 +68,9 @@ async function run({ name, capacity, simulator: settings, search }: Trial): Prom
   return outcome === 'passed' && Math.abs(error) <= 0.05 && probes.length <= 8;
 }
 
-const results = await Promise.all(TRIALS.filter(({ name }) => name.includes(process.argv[2] ?? '')).map(run));
+const [slowness = '1', part = ''] = process.argv.slice(2);
+const results = await Promise.all(
+  TRIALS.filter(({ name }) => name.includes(part)).map((trial) => run(slowed(trial, Number(slowness)))),
+);
 process.stdout.write(`${results.filter(Boolean).length} of ${results.length} within 5% in at most eight probes\n`);
 process.exitCode = results.every(Boolean) ? 0 : 1;

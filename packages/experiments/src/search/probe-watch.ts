@@ -112,7 +112,8 @@ export class ProbeWatch {
   #ceilingOf(verdict: ProbeVerdict, growth: number, pressure: Reading['pressure']): number | null {
     const { over, load, slo } = this.#goal;
     if (verdict === 'met' || verdict === 'client-limited') return null;
-    if (growth > 0 && growth <= GENTLE_GROWTH) return load / (1 + growth);
+    // A server that sheds load keeps its queue short, which hides how far over it is.
+    if (growth > 0 && growth <= GENTLE_GROWTH && this.#counts.failed === 0) return load / (1 + growth);
     const served = servedRateOf(this.#succeeded, this.#isHopeless ? this.#lastEndMs : this.#lastDueMs);
     if (over === 'rate') return verdict === 'slo-missed' ? null : served;
     // Little's law: at a full server, each user fewer takes 1 / throughput off the wait.
