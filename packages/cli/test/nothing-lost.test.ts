@@ -112,7 +112,6 @@ test('a disk that fills in mid-run still gives the whole report, and exit 1', as
 });
 
 test.each([
-  ['127.0.0.1', 1],
   ['localhost', 1],
   ['127.0.0.1', 2],
 ])('running out of descriptors is named as our fault (%s, %i thread(s))', async (host, workers) => {

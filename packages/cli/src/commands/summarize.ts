@@ -10,7 +10,7 @@ export const summarize: Command = {
   async run({ values }) {
     const { existsSync } = await import('node:fs');
     const { join } = await import('node:path');
-    const { RUN_FILES, replaceFile, runFolderOf, summarizeRun, toJsonFile } = await import(
+    const { RUN_FILES, replaceFile, runFolderOf, summarizeRun, TurnpaceError, toJsonFile } = await import(
       '../../../core/src/index.js'
     );
     const { report } = await import('../single-run.js');
@@ -18,7 +18,10 @@ export const summarize: Command = {
     const summary = await summarizeRun(folder);
     report(summary, { values, flags: Object.values(directFlags).flat() });
     const path = join(folder, RUN_FILES.summary);
-    if (!existsSync(path)) await replaceFile(path, toJsonFile(summary));
+    if (existsSync(path)) return EXIT.passed;
+    await replaceFile(path, toJsonFile(summary)).catch((error) => {
+      throw new TurnpaceError(`Cannot write ${path}: ${error.message}. Copy the folder elsewhere, or use --json.`);
+    });
     return EXIT.passed;
   },
 };

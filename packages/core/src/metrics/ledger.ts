@@ -43,6 +43,7 @@ export class Ledger {
     metSlo: 0,
     estimated: 0,
     withGaps: 0,
+    batched: 0,
     batchedToEnd: 0,
     lumps: 0,
     maxTokens: 0,
@@ -191,6 +192,7 @@ export class Ledger {
     const { frames, plannedInputTokens, verifySteps } = record;
     if (hasMetSlo) measured.metSlo++;
     if (record.estimated) measured.estimated++;
+    if (record.reading !== 'stamped') measured.batched++;
     if (record.reading === 'batched-to-end') measured.batchedToEnd++;
     const streamMs = (record.lastOutputMs ?? 0) - (record.firstOutputMs ?? 0);
     if (

@@ -207,7 +207,8 @@ const batchedReads: Rule = ({ client: { gapSampleShare } }, { measured }) => {
   const unknownEnds =
     measured.batchedToEnd > 0 ? ` ${measured.batchedToEnd} ended unread, and have no E2E or TPOT.` : '';
   const message = `To keep up, the client read most streams in batches between their first and last tokens. chunkGap and itl come from ${percent(gapSampleShare ?? 0)} of the requests, drawn at random.${unknownEnds} To stamp every frame, raise \`workers\` or turn \`batchedReads\` off.`;
-  return (gapSampleShare ?? 1) < 1 && { code: 'batched-reads', message };
+  // The share is also under 1 when replies have one frame, or a kill took the last gaps.
+  return measured.batched > 0 && { code: 'batched-reads', message };
 };
 
 const speculation: Rule = ({ speculation: found, plan: { workload } }) =>
@@ -218,7 +219,11 @@ const speculation: Rule = ({ speculation: found, plan: { workload } }) =>
   };
 
 const earlyStop: Rule = ({ partial, plan }, { stopCauses }) => {
-  if (partial) return { code: 'partial', message: 'The run was killed. These figures cover what had been saved.' };
+  if (partial)
+    return {
+      code: 'partial',
+      message: 'The run was killed, or its disk failed. These figures cover what had been saved.',
+    };
   const message = `The run stopped early, at \`load.maxTotalTokens\` ${plan.load.maxTotalTokens}.`;
   return stopCauses.has('token-budget') && { code: 'token-budget', message };
 };

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { CHAT, damagedStreams, oddFrames, read, soundStreams } from './streams.js';
+import { CHAT, damagedStreams, eventEnds, oddFrames, read, soundStreams } from './streams.js';
 import { APIS, DONE, delta, event, finish } from './support.js';
 
 // For a long search: FUZZ_RUNS=200000 FUZZ_SEED=2 npx vitest run wire/frames --testTimeout 0
@@ -12,8 +12,9 @@ describe('any stream', () => {
     const property = fc.property(soundStreams, someCuts, ({ body, dialect, pieces }, cuts) => {
       const whole = read(body, dialect);
       expect(whole).toMatchObject({ failure: undefined, frames: pieces.length, text: pieces.join('') });
-      expect(read(body, dialect, cuts)).toEqual(whole);
-      expect(read(body, dialect, [...Buffer.from(body).keys()])).toEqual(whole);
+      for (const each of [cuts, [...eventEnds(body), ...cuts.slice(0, 1)], [...Buffer.from(body).keys()]]) {
+        expect(read(body, dialect, each)).toEqual(whole);
+      }
     });
     fc.assert(property, runs);
   });
@@ -29,7 +30,7 @@ describe('any stream', () => {
 
   test('that is damaged gives one result, wherever it is cut', () => {
     const property = fc.property(damagedStreams, someCuts, ({ body, dialect }, cuts) => {
-      expect(read(body, dialect, cuts)).toEqual(read(body, dialect));
+      for (const each of [cuts, eventEnds(body)]) expect(read(body, dialect, each)).toEqual(read(body, dialect));
     });
     fc.assert(property, runs);
   });
@@ -76,6 +77,7 @@ test.each([
   ['a stop for repetition', AB + finish('repetition') + DONE, { finishReason: 'repetition' }],
 ])('%s', (_name, body, expected) => {
   expect(read(body)).toMatchObject({ failure: undefined, ...expected });
+  expect(read(body, CHAT, eventEnds(body))).toEqual(read(body));
 });
 
 // biome-ignore format: a table

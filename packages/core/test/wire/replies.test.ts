@@ -81,6 +81,12 @@ describe.each(APIS)('%s', (api) => {
   });
 });
 
+test('replies of one frame are not taken for batched reads', async () => {
+  const conversations = [1, 5].map((maxTokens) => ({ turns: [{ text: 'hi', maxTokens }] }));
+  const { summary, codes } = await socketRun({ workload: { kind: 'conversations', conversations }, load });
+  expect([summary.tokens.output, codes.includes('batched-reads')]).toEqual([6, false]);
+});
+
 test.each([false, true])('/generate keeps a reply that repeats one token (incremental: %s)', async (incremental) => {
   const { records, received } = await socketRun(
     { endpoint: { api: 'generate' }, workload: conversationOf('one', 'two'), load: oneConversation },

@@ -4,18 +4,35 @@ import { Reply } from '../../src/endpoints/reply.js';
 
 export const CHAT: Dialect = { api: 'chat', stream: true };
 
-/** Reads a body in pieces, and gives all that was learnt from it. */
-export function read(body: string | Buffer, dialect = CHAT, cuts: number[] = []) {
-  const bytes = Buffer.from(body).toString('latin1');
+/** Reads a body, and gives all that was learnt from it. With `cuts` it comes in pieces, as from a socket's buffer. */
+export function read(body: string | Buffer, dialect = CHAT, cuts?: number[]) {
+  const bytes = Buffer.from(body);
   const reply = new Reply(100, 2, true);
   const reader = new BodyReader(reply, dialect, true);
-  const ends = [...cuts.map((cut) => cut % (bytes.length + 1)).sort((a, b) => a - b), bytes.length];
-  for (const [at, end] of ends.entries()) reader.feed(bytes.slice(ends[at - 1] ?? 0, end));
+  if (cuts) {
+    const ends = [...cuts.map((cut) => cut % (bytes.length + 1)).sort((a, b) => a - b), bytes.length];
+    for (const [at, end] of ends.entries()) {
+      // What lies past the end of a read must not be taken for part of it.
+      const start = ends[at - 1] ?? 0;
+      const buffer = Buffer.from(bytes.subarray(start, end + 16));
+      reader.feedBytes(buffer, 0, end - start);
+      buffer.fill(0);
+    }
+  } else reader.feed(bytes.toString('latin1'));
   reader.end();
   return { ...reply, text: reader.frames.text() };
 }
 
+/** The cuts of a server that writes each event by itself. */
+export const eventEnds = (body: string | Buffer) =>
+  [
+    ...Buffer.from(body)
+      .toString('latin1')
+      .matchAll(/\n\n|\r\n\r\n/g),
+  ].map((end) => end.index + end[0].length);
+
 const piece = fc.oneof(
+  fc.nat(3).map((kind) => (kind === 0 ? 'long '.repeat(160) : ' b')),
   fc.constantFrom(' a', ' a', '"', '\\', '\n\n', '\r', '你', '🙂', '"content"', '"},"meta_info":{', 'data: [DONE]'),
   fc.string({ unit: 'binary', minLength: 1, maxLength: 4 }),
 );
@@ -27,20 +44,22 @@ export const soundStreams = fc
   .record({
     kind: fc.constantFrom('chat', 'completions', 'cumulative', 'incremental'),
     pieces: fc.array(piece, { minLength: 1, maxLength: 8 }),
-    newline: fc.constantFrom('\n', '\r\n', '\r'),
-    field: fc.constantFrom('data: ', 'data:'),
+    newline: fc.constantFrom('\n', '\n', '\n', '\r\n', '\r'),
+    field: fc.constantFrom('data: ', 'data: ', 'data:'),
     start: fc.constantFrom('', '\ufeff', '\n'),
-    between: fc.constantFrom('', ': ping\n\n', 'event: message\nid: 1\n'),
+    between: fc.constantFrom('', '', '', ': ping\n\n', 'event: message\nid: 1\n'),
     indent: fc.constantFrom(0, 0, 1),
     isAscii: fc.boolean(),
     hasDone: fc.boolean(),
+    hasRunningCounts: fc.boolean(),
   })
-  .map(({ kind, pieces, newline, field, start, between, indent, isAscii, hasDone }) => {
+  .map(({ kind, pieces, newline, field, start, between, indent, isAscii, hasDone, hasRunningCounts }) => {
     const isGenerate = kind === 'cumulative' || kind === 'incremental';
     const frames = pieces.map((text, at) => {
       const reason = at === pieces.length - 1 ? 'length' : null;
       const choice = { ...(kind === 'chat' ? { delta: { content: text } } : { text }), finish_reason: reason };
-      if (!isGenerate) return { id: 'x', choices: [choice] };
+      if (!isGenerate)
+        return { id: 'x', choices: [choice], usage: hasRunningCounts ? { completion_tokens: at + 1 } : null };
       const meta = { completion_tokens: at + 1, finish_reason: reason && { type: reason } };
       return { text: kind === 'cumulative' ? pieces.slice(0, at + 1).join('') : text, meta_info: meta };
     });
