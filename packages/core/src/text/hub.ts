@@ -11,12 +11,13 @@ export async function cachedDownload(
 ): Promise<string | undefined> {
   const path = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'turnpace', ...pathInCache);
   if (existsSync(path)) return path;
-  // That a file does not exist is kept too, so that a second run needs no network.
+  // That a file is missing beside others that were found is kept too, so that a second run needs no network.
   const absent = `${path}.absent`;
   if (existsSync(absent)) return undefined;
   const bytes = await download();
+  if (!bytes && existsSync(dirname(path))) await writeFile(absent, '');
+  if (!bytes) return undefined;
   await mkdir(dirname(path), { recursive: true });
-  if (!bytes) return void (await writeFile(absent, ''));
   const partial = `${path}.${randomUUID()}`;
   try {
     await writeFile(partial, bytes);
@@ -27,6 +28,15 @@ export async function cachedDownload(
   return path;
 }
 
+/** Mirrors of the Hub may leave out two headers that its client insists on. The ETag is never used. */
+const fetchWithHubHeaders: typeof fetch = async (url, options) => {
+  const response = await fetch(url, options);
+  const headers = new Headers(response.headers);
+  if (!headers.has('etag')) headers.set('etag', 'unknown');
+  if (response.status === 404 && !headers.has('x-error-code')) headers.set('x-error-code', 'EntryNotFound');
+  return Object.defineProperty(response, 'headers', { value: headers });
+};
+
 /** The local path of a file from the Hugging Face Hub, or undefined if the repository has no such file. */
 export function downloadFromHub(
   repo: { type: 'model' | 'dataset'; name: string },
@@ -35,6 +45,6 @@ export function downloadFromHub(
   return cachedDownload([`${repo.type}s`, repo.name, path], async () => {
     const { downloadFile } = await import('@huggingface/hub');
     const { HF_TOKEN: accessToken, HF_ENDPOINT: hubUrl } = process.env;
-    return (await downloadFile({ repo, path, accessToken, hubUrl, xet: false }))?.stream();
+    return (await downloadFile({ repo, path, accessToken, hubUrl, xet: false, fetch: fetchWithHubHeaders }))?.stream();
   });
 }

@@ -54,7 +54,7 @@ async function loadTokenizer(name: string, locate: (file: string) => Promise<str
   };
   try {
     const definition = await read('tokenizer.json');
-    if (definition === undefined) throw new Error('it has no tokenizer.json');
+    if (definition === undefined) throw new Error('no tokenizer.json was found there');
     const config: Config = JSON.parse((await read('tokenizer_config.json')) ?? '{}');
     const encoder = new Encoder(JSON.parse(definition), config);
     const count = (text: string): number => encoder.encode(text, { add_special_tokens: false }).ids.length;

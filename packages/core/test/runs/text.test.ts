@@ -110,21 +110,24 @@ describe('chat templates on the raw-text APIs', () => {
 
 test('a tokenizer that cannot be loaded is refused, with the choices', async () => {
   const folder = tempDir();
-  await expect(openTokenizer(folder)).rejects.toThrow(/no tokenizer\.json\n.*cl100k_base/);
+  await expect(openTokenizer(folder)).rejects.toThrow(/no tokenizer\.json was found there\n.*cl100k_base/);
   await expect(openTokenizer(join(folder, 'missing'))).rejects.toThrow(/no such file/);
   writeFileSync(join(folder, 'tokenizer.json'), '{"model":');
   await expect(openTokenizer(folder)).rejects.toMatchObject({ name: 'PlanError' });
 });
 
-test('a tokenizer from the Hub is asked for once, the files that it lacks included', async () => {
+test.each([
+  ['the Hub', { etag: '"1"' }, { 'x-error-code': 'EntryNotFound' }],
+  ['a plain mirror', {}, {}],
+])('a tokenizer from %s is asked for once, the files that it lacks included', async (_name, found, missing) => {
   const { folder } = tinyTokenizer('byte-level', {});
   let asked = 0;
   const hub = createServer(({ url = '' }, response) => {
     asked++;
     const file = /^\/acme\/tiny\/resolve\/main\/(tokenizer\w*\.json)$/.exec(url)?.[1];
-    if (!file) return void response.writeHead(404, { 'x-error-code': 'EntryNotFound' }).end();
+    if (!file) return void response.writeHead(404, missing).end();
     const bytes = readFileSync(join(folder, file));
-    response.writeHead(200, { etag: '"1"', 'content-range': `bytes 0-0/${bytes.length}` }).end(bytes);
+    response.writeHead(200, { ...found, 'content-range': `bytes 0-0/${bytes.length}` }).end(bytes);
   }).listen(0, '127.0.0.1');
   await once(hub, 'listening');
   onTestFinished(() => void hub.close());
@@ -137,4 +140,8 @@ test('a tokenizer from the Hub is asked for once, the files that it lacks includ
   asked = 0;
   expect((await openTokenizer('acme/tiny')).count('bak den')).toBe(2);
   expect(asked).toBe(0);
+  for (const times of [1, 2]) {
+    await expect(openTokenizer('acme/later')).rejects.toThrow('no tokenizer.json');
+    expect(asked).toBe(times);
+  }
 });
