@@ -7,7 +7,7 @@ import { startSimulator } from '../../simulator/src/index.js';
 
 const [pairs = 100, drift = 0.01] = process.argv.slice(2).map(Number);
 const REPEATS = 3;
-const AT_ONCE = 100;
+const AT_ONCE = 50;
 let invalidRuns = 0;
 
 /** Each run meets a new server, whose every delay has 10% jitter and whose speed is off by a normal `drift`. */
@@ -17,10 +17,10 @@ async function side(pair: number, name: string, slowdown: number): Promise<Summa
   while (summaries.length < REPEATS) {
     const factor = slowdown * randomNormal.source(random)(1, drift)();
     const seed = Math.floor(random() * 2 ** 31);
-    // Slow replies keep the pauses of a busy host small beside the change.
+    // Slow replies, spread over time, keep a pause of a busy host from reaching most of a run.
     const simulator = await startSimulator({
-      ttftMs: 4000 * factor,
-      itlMs: 2000 * factor,
+      ttftMs: 1000 * factor,
+      itlMs: 500 * factor,
       stopAfterTokens: 3,
       jitter: 0.1,
       seed,
@@ -28,7 +28,7 @@ async function side(pair: number, name: string, slowdown: number): Promise<Summa
     const run = runBenchmark({
       endpoint: { baseUrl: simulator.url },
       workload: { isl: 20, osl: 3 },
-      load: { concurrency: 20, numSessions: 20, warmUp: 0 },
+      load: { requestRate: 4, numSessions: 25, warmUp: 0 },
       workers: 1,
     });
     const summary = await run.finally(() => simulator.close());
@@ -46,11 +46,14 @@ const counts = {
 let next = 0;
 await Promise.all(
   Array.from({ length: AT_ONCE }, async (_, lane) => {
-    await sleep(lane * 400);
+    await sleep(lane * 300);
     for (let pair = next++; pair < pairs; pair = next++) {
       const baseline = await side(pair, 'baseline', 1);
       counts.equal[(await compare(baseline, await side(pair, 'equal', 1))).outcome]++;
-      counts.slower[(await compare(baseline, await side(pair, 'slower', 1.1))).outcome]++;
+      const { outcome, points } = await compare(baseline, await side(pair, 'slower', 1.1));
+      counts.slower[outcome]++;
+      const missed = outcome === 'regressed' ? undefined : points[0]?.rows.find(({ figure }) => figure === 'e2e.p50');
+      if (missed) process.stderr.write(`Missed: ${JSON.stringify(missed)}\n`);
       process.stderr.write(`${pair + 1} ${JSON.stringify(counts)}\n`);
     }
   }),

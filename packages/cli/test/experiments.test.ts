@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { copyFileSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test, vi } from 'vitest';
@@ -19,7 +19,8 @@ test('a sweep prints intervals, and compares with itself', async () => {
   ]);
   expect([0, 3]).toContain(code);
   for (const users of [4, 16, 64]) expect(stdout).toMatch(new RegExp(`^concurrency=${users} +[\\d.,]+ ±`, 'm'));
-  const same = await runCli(words('compare a a --tolerance 2%'), { cwd });
+  copyFileSync(join(cwd, 'a/experiment.json'), join(cwd, 'kept.json'));
+  const same = await runCli(words('compare kept.json a --tolerance 2%'), { cwd });
   expect(same.code).toBe(code);
   expect(same.stdout).toMatch(/concurrency=16 +Baseline \(3\) +Candidate \(3\)/);
   const other = await runCli(words('compare a/runs/point-1-repeat-1 a/runs/point-2-repeat-1'), { cwd });

@@ -5,6 +5,7 @@ export { type HttpRequest, type HttpResponse, httpStream, httpText } from './end
 export { type Route, routeTo } from './endpoints/route.js';
 export { parseUrl, type Target, targetOf } from './endpoints/target.js';
 export { messageOf } from './errors.js';
+export { isRecord } from './files/values.js';
 export { Distribution } from './metrics/distribution.js';
 export { Ledger } from './metrics/ledger.js';
 export { meetsSlo, type Slo } from './metrics/record.js';
@@ -20,6 +21,7 @@ export * from './public.js';
 export { randomFor } from './random.js';
 export type { RunHooks } from './run/hooks.js';
 export { type PreparedRun, prepareRun } from './run/prepare.js';
+export { anyOf } from './run/run.js';
 export { DEFAULT_GAMMA_SHAPE } from './runners/arrivals.js';
 export { SAMPLE_INTERVAL_MS, SampleTotals, type ServerMetrics, type ServerSample } from './server-metrics/sample.js';
 export type { Shard } from './shard.js';

@@ -3,7 +3,7 @@ import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { messageOf, PlanError, replaceFile, TurnpaceError, toJsonFile } from '../../core/src/index.js';
+import { isRecord, messageOf, PlanError, replaceFile, TurnpaceError, toJsonFile } from '../../core/src/index.js';
 
 const FORMAT_VERSION = 1;
 const FILE_NAME = 'experiment.json';
@@ -152,12 +152,8 @@ async function openExperiment<Result>(options: RunJobsOptions<Result>): Promise<
 /** The paths, such as `load.concurrency`, at which two JSON values differ. */
 export function changedPaths(before: unknown, after: unknown, path: string[] = []): string[] {
   if (isDeepStrictEqual(before, after)) return [];
-  if (!isObject(before) || !isObject(after)) return [path.join('.')];
+  if (!isRecord(before) || !isRecord(after)) return [path.join('.')];
   return Object.keys({ ...before, ...after }).flatMap((key) => changedPaths(before[key], after[key], [...path, key]));
-}
-
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 async function claimFolder(outputDir: string, experiment: Experiment): Promise<void> {
@@ -188,7 +184,7 @@ const experimentSchema = z.looseObject({
 
 /** The `experiment.json` that a path means. A folder's own name may end in `.json`. */
 export const experimentFileOf = (folderOrFile: string): string =>
-  folderOrFile.endsWith('.json') && !existsSync(join(folderOrFile, FILE_NAME))
+  /\.json$/i.test(folderOrFile) && !existsSync(join(folderOrFile, FILE_NAME))
     ? folderOrFile
     : join(folderOrFile, FILE_NAME);
 
@@ -201,7 +197,7 @@ export async function readExperiment<Result = unknown>(folderOrFile: string): Pr
   } catch (cause) {
     throw new ExperimentFileError(`Cannot read the experiment in ${path}: ${messageOf(cause)}`, { cause });
   }
-  if (isObject(content) && Number(content.formatVersion) > FORMAT_VERSION) {
+  if (isRecord(content) && Number(content.formatVersion) > FORMAT_VERSION) {
     throw new ExperimentFileError(
       `${path} has format ${Number(content.formatVersion)}, and this version reads format ${FORMAT_VERSION}. Upgrade turnpace.`,
     );

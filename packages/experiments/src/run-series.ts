@@ -3,8 +3,10 @@ import { rm, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
 import {
+  anyOf,
   type BenchmarkOptions,
   checkOptions,
+  isRecord,
   messageOf,
   type Plan,
   PlanError,
@@ -20,7 +22,6 @@ import {
   type Experiment,
   experimentFileOf,
   FatalJobError,
-  isObject,
   type JobRecord,
   type RunJobsOptions,
   readExperiment,
@@ -54,9 +55,6 @@ const switchesSchema = z.object({
   flushCache: z.boolean().default(false),
   outputDir: z.string().min(1).optional(),
 });
-
-export const anyOf = (...signals: (AbortSignal | undefined)[]): AbortSignal =>
-  AbortSignal.any(signals.filter((signal) => signal !== undefined));
 
 /** Checks a plan as far as that needs no server, and gives it as it may be saved. */
 export async function checkedPlan(options: PlanOptions, signal: AbortSignal | undefined): Promise<Plan> {
@@ -94,7 +92,7 @@ export class RunSeries<Result extends SavedRun> {
     const { seed } = parsePlan({ seed: plan.seed ?? saved });
     const hooks = { signal, cancelSignal, onRunStart, onRunEnd, onReady, onRecord, onPrompt, onProgress };
     // Every run sends a dataset's same rows, which would otherwise be cached from the run before.
-    const needsPrefix = !flushCache && isObject(plan.workload) && 'dataset' in plan.workload;
+    const needsPrefix = !flushCache && isRecord(plan.workload) && 'dataset' in plan.workload;
     const workload = needsPrefix ? { uniquePrefix: true, ...plan.workload } : plan.workload;
     return new RunSeries({ ...plan, workload, seed } as PlanOptions & { seed: number }, { ...switches, ...hooks });
   }

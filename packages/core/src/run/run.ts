@@ -25,7 +25,7 @@ export interface ConcurrencyBenchmarkOptions extends BenchmarkOptions {
   load: Omit<LoadOptions, 'requestRate'> & { concurrency: number };
 }
 
-const anyOf = (...signals: (AbortSignal | undefined)[]): AbortSignal =>
+export const anyOf = (...signals: (AbortSignal | undefined)[]): AbortSignal =>
   AbortSignal.any(signals.filter((signal) => signal !== undefined));
 
 async function check(run: PreparedRun, hooks: RunHooks, signal: AbortSignal): Promise<CheckedRun> {

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { PlanError, RUN_FILES, readSummary, type Summary } from '../../../core/src/index.js';
-import { changedPaths, experimentFileOf } from '../jobs.js';
+import { changedPaths, experimentFileOf, readExperiment } from '../jobs.js';
 import { checkSaved, summarySchema } from '../saved-run.js';
 import { labelOf } from '../sweep/grid.js';
 import { readSweep, type Sweep } from '../sweep/results.js';
@@ -78,10 +78,11 @@ const isRunFolder = (path: string): boolean =>
 
 async function groupsAt(path: string): Promise<Group[]> {
   if (!existsSync(path)) throw new PlanError(`${path} does not exist. Give the folder of a run or of a sweep.`);
-  const experimentFile = experimentFileOf(path);
-  if (basename(experimentFile) === 'experiment.json' && existsSync(experimentFile)) {
-    return groupsOfSweep(await readSweep(path));
-  }
+  const file = experimentFileOf(path);
+  // A file that was renamed may be a sweep's or a run's.
+  const isSweep =
+    basename(file) === 'experiment.json' ? existsSync(file) : await readExperiment(file).catch(() => false);
+  if (isSweep) return groupsOfSweep(await readSweep(path));
   const names = isRunFolder(path) ? [] : await readdir(path).catch(() => []);
   const inside = names.map((name) => join(path, name)).filter(isRunFolder);
   const groups: Group[] = [];

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { checkOptions, count, type Plan, PlanError } from '../../../core/src/index.js';
-import { isObject } from '../jobs.js';
+import { checkOptions, count, isRecord, type Plan, PlanError } from '../../../core/src/index.js';
 import { checkedPlan, type PlanOptions, type RunSeries } from '../run-series.js';
 import type { SavedRun } from '../saved-run.js';
 import { type Axis, type AxisValues, gridOf, labelOf } from './grid.js';
@@ -21,7 +20,7 @@ const sweepSchema = z.object({ repeats: count.default(3), server: sweptServerSch
 const SWEPT_KINDS = ['synthetic', 'dataset', 'trace'];
 
 function axesIn(section: string, options: unknown): Axis[] {
-  const lists = Object.entries(isObject(options) ? options : {}).filter(([, value]) => Array.isArray(value));
+  const lists = Object.entries(isRecord(options) ? options : {}).filter(([, value]) => Array.isArray(value));
   return (lists as [string, unknown[]][]).map(([key, values]) => {
     const path = `${section}.${key}`;
     const isSound = values.length > 0 && new Set(values.map((value) => JSON.stringify(value))).size === values.length;
