@@ -1,5 +1,8 @@
+import { readFileSync, writeFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
+import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { tempDir } from '../../../cli/test/support.js';
 import { routeTo } from '../../src/endpoints/route.js';
 import { simulated, socketRun } from '../support/socket-run.js';
 import { proxyTo } from './proxy.js';
@@ -31,6 +34,13 @@ describe('TLS', () => {
     const { simulator } = await simulated({ tls: TLS });
     const run = runOn(simulator.url.replace('127.0.0.1', 'localhost'), { endpoint: { caFile: CA_FILE } });
     await expect(run).rejects.toThrow(/does not match.*\[tls\]/);
+  });
+
+  test('a CA file may have a byte order mark and CRLF', async () => {
+    const caFile = join(tempDir(), 'ca.pem');
+    writeFileSync(caFile, `\ufeff${readFileSync(CA_FILE, 'utf8').replaceAll('\n', '\r\n')}`);
+    const { summary } = await socketRun({ ...twoChats, endpoint: { caFile } }, { tls: TLS });
+    expect(summary.requests.succeeded).toBe(4);
   });
 
   test('insecure skips the checks, and is reported', async () => {
