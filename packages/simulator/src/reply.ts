@@ -1,7 +1,7 @@
 import type { Job } from './engine.js';
 import type { Context, Exchange } from './exchange.js';
 import { type Fault, isInterruption } from './faults.js';
-import { completionTokens, type Output, type ReplyState } from './frames.js';
+import { completionTokens, DONE, type Output, type ReplyState } from './frames.js';
 import { generateFrames } from './generate-frames.js';
 import type { GenerationRequest } from './generation-request.js';
 import { JSON_TYPE } from './http.js';
@@ -54,7 +54,9 @@ export function serveReply(exchange: Exchange, request: GenerationRequest, fault
   function end(text: string): void {
     exchange.settle();
     wire.write(text);
-    wire.flush(() => faults.some((fault) => fault.kind === 'open-after-done') || response.end());
+    // A stream that breaks off must still end, or that fault would turn into a stall.
+    const staysOpen = (!request.stream || text.endsWith(DONE)) && faults.some(({ kind }) => kind === 'open-after-done');
+    wire.flush(() => staysOpen || response.end());
   }
 
   function finish(): void {

@@ -133,6 +133,11 @@ test.each([
   expect(summary.failureSamples).toEqual({ [reason]: expect.stringMatching(sample) });
 });
 
+test('a stream that breaks off is truncated, also on a server that keeps bodies open', async () => {
+  const { simulator } = await simulated({ faults: [{ kind: 'close-without-finish' }, { kind: 'open-after-done' }] });
+  expect((await runOn(simulator.url)).summary.failures).toEqual({ truncated: 1 });
+});
+
 test('a check that fails and then passes is reported', async () => {
   const { simulator } = await simulated({ faults: [{ kind: 'http-status', duringChecks: true, limit: 1 }] });
   expect((await runOn(simulator.url)).codes).toContain('checks-failed');
