@@ -25,7 +25,8 @@ test('percentiles are those of the sorted values by nearest rank, to three digit
       expect(statistics[`p${percentile}`]).toBeLessThanOrEqual(exact * 1.001);
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 200 });
+  const many = fc.sample(microseconds, { seed: 1, numRuns: 20_000 });
+  fc.assert(property, { seed: 1, numRuns: 200, examples: [[many]] });
 });
 
 test('the rank is right at every count', () => {

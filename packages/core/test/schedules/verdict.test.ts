@@ -196,6 +196,7 @@ describe('findings from the facts of a record', () => {
   test.each([
     [{}, []],
     [{ resends: 1 }, ['resends']],
+    [{ reading: 'batched' }, ['batched-reads']],
     [{ repeat: true }, ['repeats']],
     [{ verifySteps: 4 }, ['speculation-on-filler']],
     [failing('client-out-of-files'), ['!client-limit', 'few-samples']],
@@ -210,13 +211,13 @@ describe('findings from the facts of a record', () => {
     expect(await codesWith({ verifySteps: 4 }, { workload })).not.toContain('speculation-on-filler');
   });
 
-  test('gaps from only some of the replies, and a run that never closed, are named', async () => {
+  test('a run that never closed is partial, and its lost gaps are not taken for batched reads', async () => {
     const { summary, records, ticks } = await run();
     const ledger = new Ledger(undefined);
     ledger.addTick(ticks[0]);
     for (const record of records) ledger.addRecord(record);
     const { verdict, outcome } = summarize(ledger, { ...summary, findings: [] }, {});
-    expect([outcome, ...verdict.findings.map(({ code }) => code)]).toEqual(['interrupted', 'partial', 'batched-reads']);
+    expect([outcome, ...verdict.findings.map(({ code }) => code)]).toEqual(['interrupted', 'partial']);
   });
 });
 
