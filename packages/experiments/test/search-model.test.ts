@@ -107,6 +107,25 @@ test.each([
   expect(watch.read(summary).verdict).toBe(verdict);
 });
 
+test.each([
+  [20, 'queue-grew'],
+  [5000, 'client-limited'],
+])('a wait that grows by 10 s, in an invalid run whose client was %d ms late, is %s', (p99, verdict) => {
+  const watch = new ProbeWatch({
+    over: 'rate',
+    load: 10,
+    durationSeconds: 10,
+    slo: { ttft: 60_000 },
+    sloAttainment: 0.99,
+  });
+  for (let dueMs = 0; dueMs < 10_000; dueMs += 100) {
+    const times = { dueMs, sentMs: dueMs, firstOutputMs: 2 * dueMs + 50, endMs: 2 * dueMs + 100 };
+    watch.add({ ...times, phase: 'measured', outcome: { kind: 'ok' } });
+  }
+  const findings = [{ code: 'rate-not-delivered', invalidates: true }];
+  expect(watch.read({ verdict: { findings }, client: { scheduleLagMs: { p99 } }, load: {} }).verdict).toBe(verdict);
+});
+
 test('a wait that is noisy but level is no growing queue', () => {
   const samples = Array.from({ length: 200 }, (_, at) => ({
     dueMs: at * 50,

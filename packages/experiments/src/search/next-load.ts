@@ -36,6 +36,11 @@ function estimateOf({ met, missed, latest }: Bracket<Reading>, over: SearchRange
   const isQueueing =
     isMissSteady && missed.ceiling !== null && (missed.pressure.tpot ?? 0) <= 1 && isInside(missed.ceiling);
   if (met && isMissSteady && !isQueueing) estimates.push(crossingOf(met, missed, over));
+  // A batch that is still filling has the TPOT of the rate that it serves, not of the rate that was sent.
+  const { tpot = 0 } = missed?.pressure ?? {};
+  if (met && missed?.verdict === 'queue-grew' && tpot > 1 && (missed.ceiling ?? 0) > met.load) {
+    estimates.push(crossingOf(met, { ...missed, load: missed.ceiling as number, pressure: { tpot } }, over));
+  }
   const lighter = met && steady.findLast(({ load }) => load * NEAR <= met.load);
   if (met && lighter && !isMissSteady) estimates.push(crossingOf(lighter, met, over));
   const heavier = missed && steady.find(({ load }) => load > missed.load);
@@ -73,12 +78,12 @@ function between(
         : high / MAX_FACTOR;
   const estimate = estimateOf(bracket, over);
   const leastWhole = over === 'concurrency' ? 1 : 0;
-  // Each probe in a row that creeps the same way doubles the step, so a bad estimate costs little more than halving.
+  // Past the second, each probe that creeps the same way doubles the step, so a bad estimate costs little more than halving.
   const stepFrom = (bound: number, isMet: boolean): number => {
     const isCreeping = (probe: Reading): boolean =>
       hasMet(probe) === isMet && Math.max(probe.load / bound, bound / probe.load) < NEAR;
     const streak = probes.length - 1 - probes.findLastIndex((probe) => !isCreeping(probe));
-    return (1 + precision) ** (2 ** Math.max(0, streak - 1));
+    return (1 + precision) ** (2 ** Math.max(0, streak - 2));
   };
   const [up, down] = [low * stepFrom(low, true), high / stepFrom(high, false)];
   let next = rounded(middle, over, Math.round);

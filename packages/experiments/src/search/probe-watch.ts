@@ -20,6 +20,11 @@ const MIN_REQUEST_TIMES = 4;
 const CHECK_EVERY_MS = 250;
 /** Up to here, the growth of the wait gives the capacity more exactly than a count does. */
 const GENTLE_GROWTH = 0.25;
+/** A wait that grew by this many times the client's own delay is the server's, whatever the verdict. */
+const FAR_BEHIND = 10;
+
+const tailDelayMsOf = ({ firstFrameDelayMs, eventLoopDelayMs, scheduleLagMs }: Summary['client']): number =>
+  Math.max(firstFrameDelayMs?.p99 ?? 0, eventLoopDelayMs?.p99 ?? 0, scheduleLagMs?.p99 ?? 0);
 
 /** By how long the worst limit was missed. `tpot` is for each token, so it counts `decodeTokens` times. */
 const excessMsOf = (pressure: Reading['pressure'], slo: Slo, decodeTokens: number): number =>
@@ -32,8 +37,7 @@ const excessMsOf = (pressure: Reading['pressure'], slo: Slo, decodeTokens: numbe
 /** A valid run may still have a tail that is partly the client's, and an SLO is judged on the tail. */
 function isWithinClientDelay({ verdict, client, tokens }: Summary, pressure: Reading['pressure'], slo: Slo): boolean {
   if (!verdict.findings.some(({ code }) => code === 'client-tail-delay')) return false;
-  const delayMs = Math.max(client.firstFrameDelayMs?.p99 ?? 0, client.eventLoopDelayMs?.p99 ?? 0);
-  return excessMsOf(pressure, slo, (tokens.meanOutput ?? 1) - 1) <= delayMs;
+  return excessMsOf(pressure, slo, (tokens.meanOutput ?? 1) - 1) <= tailDelayMsOf(client);
 }
 
 /** Follows one probe's requests, says when it is hopeless, and reads its result. */
@@ -97,11 +101,14 @@ export class ProbeWatch {
     return missed >= Math.max(HOPELESS_MISSES, measured / 4) && missed > (1 - sloAttainment) * expected;
   }
 
-  #verdictOf({ verdict, slo, errorRate }: Summary, growth: number): ProbeVerdict {
+  #verdictOf({ verdict, slo, errorRate, client }: Summary, growth: number): ProbeVerdict {
     const { measured, missed, failed } = this.#counts;
     // A probe that was cut short may have measured nothing, through no fault of the client.
-    if (verdict.findings.some(({ code, invalidates }) => invalidates && code !== 'nothing-measured'))
-      return 'client-limited';
+    const faults = verdict.findings.filter(({ code, invalidates }) => invalidates && code !== 'nothing-measured');
+    if (faults.length > 0) {
+      const isServerFarBehind = growth > GENTLE_GROWTH && growth * this.#lastDueMs > FAR_BEHIND * tailDelayMsOf(client);
+      if (!isServerFarBehind || faults.some(({ code }) => code === 'client-limit')) return 'client-limited';
+    }
     if (growth > 0) return 'queue-grew';
     const hasTooManyErrors = (errorRate ?? 0) > (this.#goal.maxErrorRate ?? 1);
     if (slo?.met && !this.#isHopeless && !hasTooManyErrors) return 'met';
