@@ -14,6 +14,7 @@ const DASH = [5, 4];
 const MAX_DOTTED_POINTS = 20;
 /** A limit that is further above the data than this would flatten it, and is only named. */
 const MAX_LIMIT_STRETCH = 3;
+const MAX_OPAQUE_POINTS = 200;
 const READOUT_REACH_PX = 40;
 
 const overTime: UPlot[] = [];
@@ -123,7 +124,7 @@ function drawScatter(plot: UPlot, pen: Pen, { series }: Chart): void {
     const known = points.filter((point): point is Point & { y: number } => point.y !== null);
     const ink = colorOf(color);
     pen.strokeStyle = pen.fillStyle = ink;
-    pen.globalAlpha = style === 'cloud' && known.length > MAX_DOTTED_POINTS ? 0.45 : 1;
+    pen.globalAlpha = style === 'cloud' && known.length > MAX_OPAQUE_POINTS ? 0.45 : 1;
     pen.lineWidth = 2;
     pen.setLineDash(style === 'dashed' ? DASH : []);
     const places = known.map(({ x, y }) => placeOf(x, y));
@@ -152,7 +153,13 @@ function drawScatter(plot: UPlot, pen: Pen, { series }: Chart): void {
       const isBelow = (places[index - 1]?.[1] ?? bottom) < place[1] - 6 && place[1] < bottom - 20;
       const gap = mark === 'ring' ? 8 : 4;
       const corner: [number, number] = [place[0] - gap, place[1] + (isBelow ? gap + 12 : -gap)];
-      if (label) labels.push({ text: label, corner, color: ink, isRinged: mark === 'ring' });
+      if (!label) continue;
+      const fromX = corner[0] - pen.measureText(label).width - 4;
+      const isCrowded = places.some(
+        ([x0, y0], other) => other !== index && x0 > fromX && x0 < place[0] + 2 && Math.abs(y0 - corner[1] + 6) < 13,
+      );
+      // Next to another point, a label would be read as that point's.
+      if (mark === 'ring' || !isCrowded) labels.push({ text: label, corner, color: ink, isRinged: mark === 'ring' });
     }
   }
   // A label that would cover another is left to the read-out.

@@ -2,7 +2,7 @@ import type { Summary } from '../../../core/src/index.js';
 import { type Estimate, figuresOf, type Search, type Sweep, type SweepPoint } from '../../../experiments/src/index.js';
 import { decimalsFor, figure, percent } from '../figures.js';
 import { type Block, type Cell, chartsBlock, joined, type Page, present, type Section } from '../page/page.js';
-import { sloText, timeText } from '../run/run-page.js';
+import { loadText, sloText, timeText } from '../run/run-page.js';
 import { nameWithin, runsOf, type Subject } from '../subjects.js';
 import type { Wording } from '../wording.js';
 import { type Curve, curveCharts, type LoadPoint } from './curves.js';
@@ -193,8 +193,14 @@ function subtitleOf(summaries: Summary[]): string {
   const [first] = summaries;
   if (!first) return 'No run has finished.';
   const isOneWorkload = summaries.every(({ workload }) => workload.description === first.workload.description);
+  const isOneLoad = summaries.every((summary) => loadText(summary) === loadText(first));
   const slo = first.plan.slo && `SLO: ${sloText(first.plan.slo)} for ${percent(first.plan.sloAttainment)} of requests`;
-  return present([isOneWorkload && first.workload.description, slo, timeText(first.startedAt)]).join(' · ');
+  return present([
+    isOneWorkload && first.workload.description,
+    isOneLoad && loadText(first),
+    slo,
+    timeText(first.startedAt),
+  ]).join(' · ');
 }
 
 /** Sweeps and searches, on shared charts. */
@@ -214,7 +220,7 @@ export function sweepPage(subjects: Swept[], comparisons: Section[], wording: Wo
   });
   const has = (kind: Swept['kind']): boolean => subjects.some((subject) => subject.kind === kind);
   const key = present([
-    'A point is labelled with its load.',
+    'Points are labelled where there is room, and the pointer reads out any of them.',
     has('sweep') &&
       'Whiskers are 95% confidence intervals over repeats. A ring is the knee, past which load buys more delay than throughput. A cross is an invalid point.',
     has('search') && 'In a search, a ring is the highest load that met the SLO, and a cross one that did not.',

@@ -63,10 +63,15 @@ function tableHtml(table: Block & { kind: 'table' }): Markup {
 ${table.caption && html`<small>${table.caption}</small>`}</div>`;
 }
 
+/** A browser would break a line between a flag's hyphens. */
+const withFlagsWhole = (text: string): Content =>
+  text.split(/(--[a-z][a-z-]{0,30})/).map((part, index) => (index % 2 === 1 ? html`<code>${part}</code>` : part));
+
 function blockHtml(block: Block): Markup {
   switch (block.kind) {
     case 'verdict': {
-      const notes = block.notes.length > 0 && html`<ul>${block.notes.map((note) => html`<li>${note}</li>`)}</ul>`;
+      const notes =
+        block.notes.length > 0 && html`<ul>${block.notes.map((note) => html`<li>${withFlagsWhole(note)}</li>`)}</ul>`;
       return html`<div class="card verdict ${block.tone}"><strong>${block.headline}</strong>${notes}</div>`;
     }
     case 'tiles': {

@@ -70,6 +70,7 @@ dl { display: grid; grid-template-columns: fit-content(35%) 1fr; gap: 4px 20px; 
 dt { overflow-wrap: normal; }
 dd { margin: 0; }
 pre { margin: 0; font: 13px/1.5 ui-monospace, monospace; overflow-x: auto; }
+code { white-space: nowrap; }
 summary { cursor: pointer; }
 @media (max-width: 500px) { table { font-size: 12.5px; } th, td { padding: 4px 5px; } }
 `;

@@ -200,7 +200,9 @@ export function runPage(run: ShownRun, wording: Wording): Page {
   const { summary } = run;
   const { plan } = summary;
   const notes = summary.verdict.findings.map(({ message }) => wording.finding(message));
-  const advice = 'The same seed sends the same text, which the server may still have in its cache. Keys are not saved.';
+  const advice = plan.simulated
+    ? "The simulator's own settings are not saved with a run."
+    : 'The same seed sends the same text, which the server may still have in its cache. Keys are not saved.';
   return {
     title: `${plan.endpoint.model ?? 'A run'}, ${loadText(summary)}`,
     subtitle: `${summary.workload.description} · ${timeText(summary.startedAt)}`,
