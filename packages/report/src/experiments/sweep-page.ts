@@ -220,7 +220,7 @@ export function sweepPage(subjects: Swept[], comparisons: Section[], wording: Wo
   });
   const has = (kind: Swept['kind']): boolean => subjects.some((subject) => subject.kind === kind);
   const key = present([
-    'Points are labelled where there is room, and the pointer reads out any of them.',
+    'A label gives the load or settings of its point, where there is room.',
     has('sweep') &&
       'Whiskers are 95% confidence intervals over repeats. A ring is the knee, past which load buys more delay than throughput. A cross is an invalid point.',
     has('search') && 'In a search, a ring is the highest load that met the SLO, and a cross one that did not.',
