@@ -1,9 +1,7 @@
 // Times `bench-cli report` on a made-up run: node dist/benchmarks/src/large-report.js [RECORDS] [FORMAT...]
-import { spawnSync } from 'node:child_process';
 import { mkdtemp, open, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import {
   Distribution,
   RUN_FILES,
@@ -15,6 +13,7 @@ import {
   toJsonFile,
 } from '../../core/src/index.js';
 import { startSimulator } from '../../simulator/src/index.js';
+import { timeCli } from './time-cli.js';
 
 const [count = '1000000', ...formats] = process.argv.slice(2);
 const RECORDS = Number(count);
@@ -23,7 +22,6 @@ const TICK_MS = 500;
 const TURNS = 4;
 const GAPS_PER_TURN_AND_TICK = 100;
 const TARGETS = { seconds: 10, peakMb: 300, fileMb: 3 };
-const BIN = fileURLToPath(new URL('../../cli/src/bin.js', import.meta.url));
 
 const random = randomFor('large-report');
 /** Spread over a factor of 55, so that every histogram has many buckets in use. */
@@ -94,16 +92,8 @@ async function writeLargeRun(folder: string): Promise<void> {
 }
 
 async function timeReport(folder: string, format: string): Promise<void> {
-  const tellUsage =
-    'data:text/javascript,process.on("exit",()=>console.error(JSON.stringify(process.resourceUsage())))';
-  const startMs = performance.now();
-  const args = ['--import', tellUsage, BIN, 'report', folder, '--format', format];
-  const { status, stdout, stderr } = spawnSync(process.execPath, args, { encoding: 'utf8' });
-  const seconds = (performance.now() - startMs) / 1000;
-  if (status !== 0) throw new Error(stderr);
-  const usage: NodeJS.ResourceUsage = JSON.parse(stderr);
-  const [peakMb, fileMb] = [(usage.maxRSS * 1024) / 1e6, (await stat(stdout.trim())).size / 1e6];
-  const cpuSeconds = (usage.userCPUTime + usage.systemCPUTime) / 1e6;
+  const { seconds, cpuSeconds, peakMb, stdout } = timeCli(['report', folder, '--format', format]);
+  const fileMb = (await stat(stdout.trim())).size / 1e6;
   const isMet = seconds < TARGETS.seconds && peakMb < TARGETS.peakMb && fileMb < TARGETS.fileMb;
   const judgement = format === 'html' ? `; targets ${isMet ? 'met' : 'MISSED'}` : '';
   process.stdout.write(
