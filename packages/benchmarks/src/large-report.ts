@@ -6,6 +6,7 @@ import {
   Distribution,
   RUN_FILES,
   randomFor,
+  roundToMicrosecond,
   runBenchmark,
   summarizeRun,
   type Tick,
@@ -26,7 +27,6 @@ const TARGETS = { seconds: 10, peakMb: 300, fileMb: 3 };
 const random = randomFor('large-report');
 /** Spread over a factor of 55, so that every histogram has many buckets in use. */
 const about = (ms: number): number => Math.round(1000 * ms * Math.exp(2 * (random() + random() - 1))) / 1000;
-const rounded = (ms: number): number => Math.round(ms * 1000) / 1000;
 
 /** A short real run, whose manifest and first record are the pattern of the long one. */
 async function patternIn(folder: string): Promise<TurnRecord> {
@@ -38,9 +38,9 @@ async function patternIn(folder: string): Promise<TurnRecord> {
 }
 
 function recordAt(index: number, pattern: TurnRecord): TurnRecord {
-  const sentMs = rounded((index * TICK_MS) / RECORDS_PER_TICK);
-  const firstOutputMs = rounded(sentMs + about(150));
-  const endMs = rounded(firstOutputMs + about(2000));
+  const sentMs = roundToMicrosecond((index * TICK_MS) / RECORDS_PER_TICK);
+  const firstOutputMs = roundToMicrosecond(sentMs + about(150));
+  const endMs = roundToMicrosecond(firstOutputMs + about(2000));
   const conversation = Math.floor(index / TURNS);
   const inputTokens = Math.round(about(2000));
   return {

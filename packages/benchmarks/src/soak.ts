@@ -38,7 +38,7 @@ const REASON_BY_FAULT = {
 } satisfies Partial<Record<FaultKind, string>>;
 const RESETS = ['reset-before-response', 'reset-mid-stream'] as const;
 
-async function startServer(streams: number, itlMs: number) {
+async function startServer(streams: number, itlMs: number): Promise<{ url: string; stop(): Promise<SimulatorStats> }> {
   const kinds = [...Object.keys(REASON_BY_FAULT), ...RESETS];
   // The first fault that selects a request takes it, so the shares compound.
   const rate = 1 - (1 - FAULTY_SHARE) ** (1 / kinds.length);

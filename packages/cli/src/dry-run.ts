@@ -2,7 +2,7 @@ import { type BenchmarkOptions, type DryRun, dryRun, type RunHooks } from '../..
 import { EXIT, type Flag, type Invocation } from './command.js';
 import type { Options } from './plan-options.js';
 import { labelled, loadText } from './summary-text.js';
-import { figure, inFlagTerms, percent, print, printJson, wrap } from './terminal.js';
+import { figure, findingText, percent, print, printJson } from './terminal.js';
 
 const EXTENT_LABELS: Record<DryRun['extent'], string> = {
   exact: '',
@@ -35,7 +35,7 @@ function dryRunText(run: DryRun, flags: Flag[]): string {
       ({ role, tokens, start }) => `  ${role.padEnd(10)}${figure(tokens, 0).padStart(7)}  ${JSON.stringify(start)}`,
     ),
     ' ',
-    ...run.findings.map(({ code, message }) => `- ${wrap(`${code}: ${inFlagTerms(message, flags)}`, 2)}`),
+    ...run.findings.map((finding) => findingText(finding, '', flags)),
     'Dry run: nothing was sent.',
   ];
   return lines.filter(Boolean).join('\n').replace('\n \n', '\n\n');

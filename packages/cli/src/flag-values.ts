@@ -1,3 +1,4 @@
+import { isRecord } from '../../core/src/basics.js';
 import { type Flag, UsageError } from './command.js';
 
 export function asNumber(text: string): number {
@@ -67,9 +68,6 @@ export function asSlo(text: string): Record<string, number> {
   });
   return Object.fromEntries(limits);
 }
-
-export const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** A flag's value from what yargs read. Of a flag that does not repeat, the last one counts. */
 export function parseFlag({ name, isSwitch, repeats, parse = (text) => text }: Flag, given: unknown): unknown {

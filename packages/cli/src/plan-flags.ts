@@ -27,7 +27,7 @@ export const configFlag = textFlag(
   undefined,
   'A plan in YAML or JSON, or a summary.json. Flags beat the file',
 );
-export const simulateFlag = switchFlag('simulate', 'simulated', 'Run against the built-in simulated server');
+const simulateFlag = switchFlag('simulate', 'simulated', 'Run against the built-in simulated server');
 export const jsonFlag = switchFlag(
   'json',
   undefined,
@@ -86,7 +86,7 @@ export const workloadFlags: Flag[] = [
 const asRamp = (text: string): number | undefined => (asNumber(text) < 0 ? undefined : asNumber(text));
 
 // biome-ignore format: a table
-export const loadFlags: Flag[] = [
+const loadFlags: Flag[] = [
   numberFlag('concurrency', 'load.concurrency', 'Closed loop: live conversations'),
   numberFlag('request-rate', 'load.requestRate', 'Open loop: requests a second'),
   numberFlag('duration', 'load.durationSeconds', 'Seconds of measured load'),
@@ -104,7 +104,7 @@ export const loadFlags: Flag[] = [
 ];
 
 // biome-ignore format: a table
-export const judgingFlags: Flag[] = [
+const judgingFlags: Flag[] = [
   textFlag('slo', 'slo', 'Limits in ms, such as ttft=500,tpot=50 (also e2e, firstAnswer, ttftFromDue)', { parse: asSlo }),
   numberFlag('slo-attainment', 'sloAttainment', 'Share of requests that must meet the limits [0.99]'),
   numberFlag('max-error-rate', 'maxErrorRate', 'Share of requests that may fail or stay unfinished [0]'),
@@ -112,7 +112,7 @@ export const judgingFlags: Flag[] = [
 ];
 
 // biome-ignore format: a table
-export const runFlags: Flag[] = [
+const runFlags: Flag[] = [
   configFlag,
   tokenizerFlag,
   numberFlag('seed', 'seed', 'Repeats a run exactly, and so may hit its cache [drawn, and printed]'),
@@ -124,13 +124,13 @@ export const runFlags: Flag[] = [
 ];
 
 // biome-ignore format: a table
-export const previewFlags: Flag[] = [
+const previewFlags: Flag[] = [
   switchFlag('dry-run', undefined, 'Show what would be sent, with no server'),
   textFlag('log-prompts', undefined, 'Write each request to this new file, as a line of JSON'),
 ];
 
 // biome-ignore format: a table
-export const shardFlags: Flag[] = [
+const shardFlags: Flag[] = [
   textFlag('shard', 'shard', 'I/N, from 0: send one share of the load; needs --seed. auto asks Kubernetes or Slurm, and saves in shard-I/ under --output-dir', { parse: asShard }),
   textFlag('start-at', 'startAt', 'When the load begins, in ISO 8601, such as 2030-01-31T12:00:00Z [at once]', { parse: asIsoTime }),
 ];

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { isRecord } from '../../core/src/basics.js';
 import { readSettingsFile } from '../../core/src/index.js';
 import type { Flag, Invocation } from './command.js';
-import { isRecord } from './flag-values.js';
 
 export type Options = Record<string, unknown>;
 

@@ -1,12 +1,11 @@
-import type { Finding } from '../../core/src/index.js';
-import type { SeriesOptions } from '../../experiments/src/run-series.js';
+import type { SeriesOptions } from '../../experiments/src/index.js';
 import { EXIT, type Flag, type Invocation } from './command.js';
 import { withInterrupts } from './interrupts.js';
 import { newResultsFolder } from './output-paths.js';
 import type { Options } from './plan-options.js';
 import { type ProgressDisplay, showProgress } from './progress.js';
 import { withSimulation } from './simulation.js';
-import { inFlagTerms, log, print, printJson, wrap } from './terminal.js';
+import { inFlagTerms, log, print, printJson } from './terminal.js';
 
 /** A command that makes many runs of a plan. */
 export interface Series<Run, Result> {
@@ -16,9 +15,6 @@ export interface Series<Run, Result> {
   runText(run: Run): string;
   text(result: Result, flags: Flag[]): string;
 }
-
-export const findingText = ({ code, message, invalidates }: Finding, where: string, flags: Flag[]): string =>
-  `${invalidates ? '!' : '-'} ${wrap(`${code}${where && ` (${where})`}: ${inFlagTerms(message, flags)}`, 2)}`;
 
 /** Progress, interrupts, the report and the exit code. */
 export function runSeries<Run, Result extends { outcome: keyof typeof EXIT; status: string }>(

@@ -1,6 +1,6 @@
-import type { Manifest, Metric, Statistics, Summary } from '../../core/src/index.js';
+import { hasTooFewSamples, type Manifest, type Metric, type Statistics, type Summary } from '../../core/src/index.js';
 import type { Flag } from './command.js';
-import { figure, inFlagTerms, percent, table, wrap } from './terminal.js';
+import { figure, findingText, percent, table, wrap } from './terminal.js';
 
 const LABEL_WIDTH = 12;
 const MAX_TURN_LINES = 12;
@@ -87,7 +87,7 @@ function latencyTable({ latencyMs, plan }: Summary): string {
     const statistics = latencyMs[metric];
     if (!isShown || !statistics) return [];
     const percentiles = ([50, 90, 95, 99] as const).map(
-      (rank) => figure(statistics[`p${rank}`]) + (statistics.count * (100 - rank) < 100 ? '*' : ' '),
+      (rank) => figure(statistics[`p${rank}`]) + (hasTooFewSamples(statistics.count, rank) ? '*' : ' '),
     );
     return [[label, figure(statistics.mean), ...percentiles, figure(statistics.max)]];
   });
@@ -180,11 +180,8 @@ const OUTCOME_NOTES: Record<Summary['outcome'], string> = {
   'slo-missed': ' The SLO was MISSED.',
 };
 
-export function verdictText({ verdict, outcome, plan }: Summary, flags: Flag[]): string {
-  const findings = verdict.findings.map(
-    ({ code, message, invalidates }) =>
-      `${invalidates ? '!' : '-'} ${wrap(`${code}: ${inFlagTerms(message, flags)}`, 2)}`,
-  );
+function verdictText({ verdict, outcome, plan }: Summary, flags: Flag[]): string {
+  const findings = verdict.findings.map((finding) => findingText(finding, '', flags));
   const subject = plan.simulated ? 'the simulator' : 'the server';
   const judgement = verdict.valid
     ? `valid. The figures describe ${subject}.`

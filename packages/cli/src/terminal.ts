@@ -1,6 +1,7 @@
+import type { Finding } from '../../core/src/index.js';
 import type { Flag } from './command.js';
 
-export { figure, percent } from '../../report/src/figures.js';
+export { figure, percent } from '../../core/src/basics.js';
 
 /** Nothing that a server or a file said may steer the terminal, so every line that we print passes through here. */
 const inert = (text: string): string => text.replace(/[^\P{Cc}\n]|[\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu, ' ');
@@ -38,3 +39,6 @@ export function table(rows: string[][]): string {
 /** Breaks a paragraph into lines of at most 100 columns, each after the first indented by `indent`. */
 export const wrap = (text: string, indent: number): string =>
   text.replace(new RegExp(`(.{1,${100 - indent}})(?: +|$)`, 'g'), `$1\n${' '.repeat(indent)}`).trimEnd();
+
+export const findingText = ({ code, message, invalidates }: Finding, where: string, flags: Flag[]): string =>
+  `${invalidates ? '!' : '-'} ${wrap(`${code}${where && ` (${where})`}: ${inFlagTerms(message, flags)}`, 2)}`;

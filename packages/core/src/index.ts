@@ -1,33 +1,41 @@
 // What the other packages may use. `public.ts` is what users see.
+
+export { anyOf, pause } from './abort.js';
+export * from './basics.js';
+export { differencesOf } from './differences.js';
 export { callServer, discoverServer } from './endpoints/discovery.js';
-export { errorMessageIn, networkFailure, parseJson, statusFailure } from './endpoints/failures.js';
+export { errorMessageIn, networkFailure, statusFailure } from './endpoints/failures.js';
 export { type HttpRequest, type HttpResponse, httpStream, httpText } from './endpoints/http.js';
 export { type Route, routeTo } from './endpoints/route.js';
 export { parseUrl, type Target, targetOf } from './endpoints/target.js';
-export { messageOf } from './errors.js';
-export { isRecord } from './files/values.js';
-export { Distribution } from './metrics/distribution.js';
+export { Distribution, hasTooFewSamples, roundIfKnown, roundToMicrosecond } from './metrics/distribution.js';
 export { Ledger } from './metrics/ledger.js';
 export { meetsSlo, type Slo } from './metrics/record.js';
-export type { Manifest } from './metrics/summary-types.js';
+export { FORMAT_VERSION, type Manifest } from './metrics/summary-types.js';
 export type { Tick } from './metrics/tick.js';
 export { METRICS, type Metric } from './metrics/totals.js';
 export { checkOptions } from './plan/check.js';
 export { count, positiveSeconds, seconds, share, workerCount } from './plan/fields.js';
 export { endpointSchema, parsePlan, tlsFields } from './plan/plan.js';
-export { printable, scrubberFor } from './plan/secrets.js';
+export { printable, REDACTED, scrubberFor } from './plan/secrets.js';
 export { readSettingsFile } from './plan/settings-file.js';
 export * from './public.js';
 export { randomFor } from './random.js';
 export type { RunHooks } from './run/hooks.js';
 export { type PreparedRun, prepareRun } from './run/prepare.js';
-export { anyOf } from './run/run.js';
 export { DEFAULT_GAMMA_SHAPE } from './runners/arrivals.js';
 export { SAMPLE_INTERVAL_MS, SampleTotals, type ServerMetrics, type ServerSample } from './server-metrics/sample.js';
 export type { Shard } from './shard.js';
 export { RUN_FILES, toJsonFile } from './store/files.js';
 export { LineFile } from './store/line-file.js';
-export { readJsonLines, readManifest, runFolderOf, visitRun } from './store/run-reader.js';
+export {
+  isRunFolder,
+  newerFormatProblem,
+  readJsonLines,
+  readManifest,
+  runFolderOf,
+  visitRun,
+} from './store/run-reader.js';
 export { replaceFile } from './store/run-writer.js';
 export { DATASET_NAMES } from './workloads/dataset/named-sets.js';
 export { loadSamples, type Samples } from './workloads/dataset/source.js';

@@ -1,26 +1,20 @@
+// What the other packages may use. `public.ts` is what users see.
+
+export { type CsvCell, csvOf } from './csv.js';
+export { figuresOf } from './figures.js';
+export type { GpustackFigures, GpustackJobParameters } from './gpustack/results.js';
+export { EXPERIMENT_FILE, type Experiment, type JobRecord, readExperiment } from './jobs.js';
+export * from './public.js';
+export type { SeriesOptions } from './run-series.js';
+export type { SavedRun } from './saved-run.js';
+export type { ProbeVerdict } from './search/results.js';
+export { commandText } from './server-log.js';
 export {
-  type ComparedPoint,
-  type CompareOptions,
-  type Comparison,
-  type ComparisonRow,
-  compare,
-} from './compare/compare.js';
-export { type FigureName, figuresOf } from './figures.js';
-export type { GpustackDeployment } from './gpustack/deployment.js';
-export type { GpustackOptions, GpustackProgress } from './gpustack/options.js';
-export type { GpustackPlan } from './gpustack/plan.js';
-export type { GpustackFigures, GpustackJobParameters, GpustackResult } from './gpustack/results.js';
-export { type GpustackExperiment, planGpustack, runGpustack } from './gpustack/run.js';
-export type { Experiment, Job, JobProgress, JobRecord, NextJob, RunJobsOptions } from './jobs.js';
-export { ExperimentFileError, FatalJobError, readExperiment, runJobs } from './jobs.js';
-export { type Probe, readSearch, type Search } from './search/results.js';
-export { runSearch, type SearchOptions } from './search/search.js';
-export { specSweepCsv } from './spec-sweep/csv.js';
-export type { SpecSweepOptions, SpecSweepProgress } from './spec-sweep/options.js';
-export type { SpecJobResult, SpecSweep, SpecSweepExperiment, SpecSweepRow } from './spec-sweep/results.js';
-export { aggregateSpecSweep } from './spec-sweep/results.js';
-export { planSpecSweep, runSpecSweep } from './spec-sweep/run.js';
-export { readSpecSweeps } from './spec-sweep/saved.js';
-export type { Estimate } from './statistics.js';
-export { readSweep, type Sweep, type SweepCurve, type SweepPoint } from './sweep/results.js';
-export { runSweep, type SweepOptions } from './sweep/sweep.js';
+  aggregateSpecSweep,
+  type SpecJobParameters,
+  type SpecJobResult,
+  type SpecSweepExperiment,
+} from './spec-sweep/results.js';
+export { labelOf } from './sweep/grid.js';
+export { launchOf } from './sweep/server-command.js';
+export { previewSweep } from './sweep/sweep.js';

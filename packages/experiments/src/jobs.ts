@@ -1,12 +1,19 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { isRecord, messageOf, PlanError, replaceFile, TurnpaceError, toJsonFile } from '../../core/src/index.js';
+import {
+  differencesOf,
+  FORMAT_VERSION,
+  messageOf,
+  newerFormatProblem,
+  PlanError,
+  replaceFile,
+  TurnpaceError,
+  toJsonFile,
+} from '../../core/src/index.js';
 
-const FORMAT_VERSION = 1;
-const FILE_NAME = 'experiment.json';
+export const EXPERIMENT_FILE = 'experiment.json';
 
 export interface Job<Result> {
   /** Unique in the experiment, and the same on every attempt: it is how a resumed experiment knows the job. */
@@ -140,7 +147,7 @@ async function openExperiment<Result>(options: RunJobsOptions<Result>): Promise<
   if (saved.kind !== kind) {
     throw new ExperimentFileError(`Cannot resume: ${outputDir} holds a "${saved.kind}" experiment, not "${kind}".`);
   }
-  const changed = changedPaths(saved.settings, settings);
+  const changed = differencesOf(saved.settings, settings).map(({ path }) => path);
   if (changed.length > 0) {
     throw new ExperimentFileError(
       `Cannot resume ${outputDir} with different settings (${changed.join(', ')}). Restore them, or use a new folder.`,
@@ -149,17 +156,10 @@ async function openExperiment<Result>(options: RunJobsOptions<Result>): Promise<
   return { ...saved, status: 'running' };
 }
 
-/** The paths, such as `load.concurrency`, at which two JSON values differ. */
-export function changedPaths(before: unknown, after: unknown, path: string[] = []): string[] {
-  if (isDeepStrictEqual(before, after)) return [];
-  if (!isRecord(before) || !isRecord(after)) return [path.join('.')];
-  return Object.keys({ ...before, ...after }).flatMap((key) => changedPaths(before[key], after[key], [...path, key]));
-}
-
 async function claimFolder(outputDir: string, experiment: Experiment): Promise<void> {
   try {
     await mkdir(outputDir, { recursive: true });
-    await writeFile(join(outputDir, FILE_NAME), toJsonFile(experiment), { flag: 'wx' });
+    await writeFile(join(outputDir, EXPERIMENT_FILE), toJsonFile(experiment), { flag: 'wx' });
   } catch (cause) {
     const { code, syscall, message } = cause as NodeJS.ErrnoException;
     throw new ExperimentFileError(
@@ -172,7 +172,7 @@ async function claimFolder(outputDir: string, experiment: Experiment): Promise<v
 }
 
 async function save(outputDir: string | undefined, experiment: Experiment): Promise<void> {
-  if (outputDir !== undefined) await replaceFile(join(outputDir, FILE_NAME), toJsonFile(experiment));
+  if (outputDir !== undefined) await replaceFile(join(outputDir, EXPERIMENT_FILE), toJsonFile(experiment));
 }
 
 const experimentSchema = z.looseObject({
@@ -184,9 +184,9 @@ const experimentSchema = z.looseObject({
 
 /** The `experiment.json` that a path means. A folder's own name may end in `.json`. */
 export const experimentFileOf = (folderOrFile: string): string =>
-  /\.json$/i.test(folderOrFile) && !existsSync(join(folderOrFile, FILE_NAME))
+  /\.json$/i.test(folderOrFile) && !existsSync(join(folderOrFile, EXPERIMENT_FILE))
     ? folderOrFile
-    : join(folderOrFile, FILE_NAME);
+    : join(folderOrFile, EXPERIMENT_FILE);
 
 /** Reads an output folder's `experiment.json`, or that file itself. The caller checks `kind` before trusting results. */
 export async function readExperiment<Result = unknown>(folderOrFile: string): Promise<Experiment<Result>> {
@@ -197,11 +197,8 @@ export async function readExperiment<Result = unknown>(folderOrFile: string): Pr
   } catch (cause) {
     throw new ExperimentFileError(`Cannot read the experiment in ${path}: ${messageOf(cause)}`, { cause });
   }
-  if (isRecord(content) && Number(content.formatVersion) > FORMAT_VERSION) {
-    throw new ExperimentFileError(
-      `${path} has format ${Number(content.formatVersion)}, and this version reads format ${FORMAT_VERSION}. Upgrade turnpace.`,
-    );
-  }
+  const newer = newerFormatProblem(path, content);
+  if (newer) throw new ExperimentFileError(newer);
   const { error } = experimentSchema.safeParse(content);
   if (error) throw new ExperimentFileError(`${path} is not an experiment file:\n${z.prettifyError(error)}`);
   return content as Experiment<Result>;

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { callServer, PlanError, ServerError, type Target } from '../../core/src/index.js';
+import { anyOf, callServer, PlanError, pause, ServerError, type Target } from '../../core/src/index.js';
 import { ORPHAN_GRACE_SECONDS, type ProcessGroup, startProcessGroup } from './process-group.js';
 import { openServerLog, type ServerLog, secretsIn } from './server-log.js';
 
@@ -107,13 +107,14 @@ async function superviseServer<Result>(
   const { leader } = group;
   const death = new AbortController();
   leader.once('exit', () => death.abort());
-  const closed = new Promise((resolve) => leader.once('close', resolve));
+  const closed = new AbortController();
+  leader.once('close', () => closed.abort());
   log.follow(leader.stdout);
   log.follow(leader.stderr);
 
   let isReady = false;
   async function startAndWork(): Promise<Result> {
-    const stop = AbortSignal.any([death.signal, ...(signal ? [signal] : [])]);
+    const stop = anyOf(death.signal, signal);
     const lastAnswer = await waitForHealth(target, healthPath, startTimeoutSeconds * 1000, stop);
     if (lastAnswer) {
       const what = `The server was not ready within ${startTimeoutSeconds} s (${healthPath}: ${lastAnswer}).`;
@@ -124,12 +125,12 @@ async function superviseServer<Result>(
   }
   const [outcome] = await Promise.allSettled([startAndWork()]);
   // A dying server drops its connections a moment before we hear of its exit.
-  if (outcome.status === 'rejected' && isReady && !signal?.aborted) await within(LAST_OUTPUT_MS, closed);
+  if (outcome.status === 'rejected' && isReady && !signal?.aborted) await pause(LAST_OUTPUT_MS, closed.signal);
   const hasDied = death.signal.aborted;
 
   await group.end(stopTimeoutSeconds * 1000, options.cancelSignal);
   // A process that left the group may hold the pipes open.
-  await within(LAST_OUTPUT_MS, closed);
+  await pause(LAST_OUTPUT_MS, closed.signal);
   leader.stdout.destroy();
   leader.stderr.destroy();
   if (hasDied) {
@@ -138,13 +139,6 @@ async function superviseServer<Result>(
   }
   if (outcome.status === 'rejected') throw outcome.reason;
   return outcome.value;
-}
-
-function within(limitMs: number, event: Promise<unknown>): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, limitMs);
-    event.then(() => resolve(clearTimeout(timer)));
-  });
 }
 
 /**

@@ -1,7 +1,7 @@
 import { appendFileSync, closeSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Readable } from 'node:stream';
-import { messageOf, PlanError, printable, scrubberFor } from '../../core/src/index.js';
+import { messageOf, PlanError, printable, REDACTED, scrubberFor, shellWord } from '../../core/src/index.js';
 
 const TAIL_LINES = 20;
 const MAX_LINE_CHARACTERS = 65_536;
@@ -27,15 +27,13 @@ export function withoutSecrets(command: readonly string[]): string[] {
   const secrets = secretsIn(command);
   return command.map((argument) => {
     const secret = secrets.find((value) => argument === value || argument.endsWith(`=${value}`));
-    return secret ? `${argument.slice(0, -secret.length)}REDACTED` : argument;
+    return secret ? `${argument.slice(0, -secret.length)}${REDACTED}` : argument;
   });
 }
 
 /** The command without its secrets, quoted so that a POSIX shell would read the same arguments. */
 export function commandText(command: readonly string[]): string {
-  const quoted = (word: string): string =>
-    /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-  return printable(withoutSecrets(command).map(quoted).join(' '));
+  return printable(withoutSecrets(command).map(shellWord).join(' '));
 }
 
 export interface ServerLog {

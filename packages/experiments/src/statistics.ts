@@ -1,4 +1,5 @@
 import jStat from 'jstat';
+import { meanOf } from '../../core/src/index.js';
 
 /** A figure over repeated runs. Its 95% confidence interval is null with one run. */
 export interface Estimate {
@@ -16,9 +17,8 @@ export interface Difference {
   degreesOfFreedom: number;
 }
 
-export const ALPHA = 0.05;
+const ALPHA = 0.05;
 
-export const meanOf = (values: readonly number[]): number => jStat.mean(values as number[]);
 export const varianceOf = (values: readonly number[]): number => jStat.variance(values as number[], true);
 
 /** Nearest-rank, like a run's own percentiles. */

@@ -1,7 +1,8 @@
 import { open, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { stringify } from 'csv-stringify/sync';
-import { latenciesOf, type Summary, type TurnRecord, toJsonFile, visitRun } from '../../core/src/index.js';
+import { latenciesOf, roundedTo, type Summary, type TurnRecord, toJsonFile, visitRun } from '../../core/src/index.js';
+import { type CsvCell, csvOf } from '../../experiments/src/index.js';
+import { snakeCase } from './exports/csv.js';
 import { sampleOf } from './sample.js';
 
 const COLUMNS =
@@ -18,11 +19,12 @@ function figuresOf(record: TurnRecord): Record<'ttft_ms' | 'decode_speed' | 'req
   return { ttft_ms: ttft, decode_speed: tpot ? 1000 / tpot : null, request_latency_ms: e2e };
 }
 
-function rowOf(record: TurnRecord, { startedAt, plan, workload }: Summary): unknown[] {
+function rowOf(record: TurnRecord, { startedAt, plan, workload }: Summary): CsvCell[] {
   const { outcome, sessionId, conversation, turn } = record;
   const { ttft_ms, decode_speed, request_latency_ms } = figuresOf(record);
-  const rounded = (value: number | null): number | null => (value === null ? null : Number(value.toFixed(6)));
-  const seconds = (ms: number | null, fromMs = 0): number | null => rounded(ms === null ? null : (fromMs + ms) / 1000);
+
+  const seconds = (ms: number | null, fromMs = 0): number | null =>
+    roundedTo(ms === null ? null : (fromMs + ms) / 1000, 6);
   const times = [record.sentMs ?? record.startMs, record.firstOutputMs, record.finishMs ?? record.endMs];
   const round =
     plan.workload.kind === 'multi-round-chat' ? `_r${conversation + turn * Number(workload.facts.users)}` : '';
@@ -34,13 +36,11 @@ function rowOf(record: TurnRecord, { startedAt, plan, workload }: Summary): unkn
     seconds(request_latency_ms),
     record.inputTokens,
     record.outputTokens,
-    rounded(decode_speed),
+    roundedTo(decode_speed, 6),
     ...times.map((ms) => seconds(ms, Date.parse(startedAt))),
     outcome.kind === 'failed' ? `${outcome.reason}: ${outcome.message}` : errors[outcome.kind],
   ];
 }
-
-const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
 function configOf({ plan }: Summary, folder: string, { writesCsv, isQuiet }: LmcacheExport): Record<string, unknown> {
   const { kind, kvCacheVolume, tokensPerGbKvcache = null, ...own } = plan.workload as Record<string, unknown>;
@@ -88,14 +88,14 @@ function resultsOf({ requests, tokens, window }: Summary, columns: Record<string
 export async function writeLmcacheResult(summary: Summary, folder: string, options: LmcacheExport): Promise<void> {
   const columns: Record<string, number[]> = { ttft_ms: [], decode_speed: [], request_latency_ms: [] };
   const csv = options.writesCsv ? await open(join(folder, 'bench_results.csv'), 'w') : undefined;
-  const rows: unknown[][] = [COLUMNS.split(',')];
+  const rows: CsvCell[][] = [COLUMNS.split(',')];
   function onRecord(record: TurnRecord): void {
     if (record.phase !== 'measured') return;
     if (csv) rows.push(rowOf(record, summary));
     if (record.outcome.kind !== 'ok') return;
     for (const [name, value] of Object.entries(figuresOf(record))) if (value !== null) columns[name]?.push(value);
   }
-  const flush = async (): Promise<void> => csv?.writeFile(stringify(rows.splice(0), { escape_formulas: true }));
+  const flush = async (): Promise<void> => csv?.writeFile(csvOf(rows.splice(0)));
   try {
     await visitRun(folder, { onRecord, onChunk: flush });
     await flush();

@@ -1,12 +1,21 @@
 import { open } from 'node:fs/promises';
-import { Distribution, latenciesOf, type Summary, type Tick, type TurnRecord, visitRun } from '../../core/src/index.js';
-import { type Sample, sampleOf, sampleOfBuckets } from './sample.js';
+import {
+  Distribution,
+  latenciesOf,
+  roundedTo,
+  type Summary,
+  type Tick,
+  type TurnRecord,
+  visitRun,
+} from '../../core/src/index.js';
+import { type Sample, sampleOf, sampleOfDistribution } from './sample.js';
 
-const rounded = (value: number | null | undefined, decimals = 2): number | null =>
-  value === null || value === undefined ? null : Number(value.toFixed(decimals));
+const rounded = (value: number | null | undefined, decimals = 2): number | null => roundedTo(value, decimals);
 
 /** Scripts expect numbers here, so upstream's stand-ins for a short reply stay, and `chunks` tells where. */
-function rawMetricOf(record: TurnRecord) {
+function rawMetricOf(
+  record: TurnRecord,
+): Record<'ttft_ms' | 'fc_ms' | 'e2e_latency_ms', number> & Record<string, unknown> {
   const { ttft, firstChunk, e2e } = latenciesOf({ ...record, reading: 'stamped' });
   const { frames, firstOutputMs, lastOutputMs } = record;
   return {
@@ -30,10 +39,7 @@ class Columns {
   readonly gaps = new Distribution();
 
   samples(): Record<'ttft' | 'fc' | 'itl' | 'e2e_latency', Sample> {
-    const itl = {
-      ...sampleOfBuckets(this.gaps.save().buckets),
-      mean: this.gaps.count ? this.gaps.sumMs / this.gaps.count : null,
-    };
+    const itl = sampleOfDistribution(this.gaps);
     return { ttft: sampleOf(this.ttft), fc: sampleOf(this.fc), itl, e2e_latency: sampleOf(this.e2e) };
   }
 }

@@ -1,3 +1,5 @@
+import type { Distribution } from '../../core/src/index.js';
+
 /** Statistics as NumPy gives them, for exports in the formats of tools that use it. Null if there are no values. */
 export interface Sample {
   mean: number | null;
@@ -34,9 +36,13 @@ export function sampleOf(values: readonly number[], counts?: readonly number[]):
   };
 }
 
-/** The sample of a saved distribution's `buckets`, in milliseconds. */
-export const sampleOfBuckets = (buckets: readonly number[]): Sample =>
-  sampleOf(
-    buckets.filter((_, at) => at % 2 === 0).map((us) => us / 1000),
-    buckets.filter((_, at) => at % 2 === 1),
-  );
+/** In milliseconds. The mean is exact, and the rest is as fine as the buckets. */
+export function sampleOfDistribution(distribution: Distribution): Sample {
+  const { buckets } = distribution.save();
+  const valuesMs = buckets.filter((_, at) => at % 2 === 0).map((us) => us / 1000);
+  const counts = buckets.filter((_, at) => at % 2 === 1);
+  return {
+    ...sampleOf(valuesMs, counts),
+    mean: distribution.count > 0 ? distribution.sumMs / distribution.count : null,
+  };
+}

@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { basename, dirname, join, resolve, sep } from 'node:path';
-import { PlanError, RUN_FILES, readSummary, runFolderOf, type Summary } from '../../core/src/index.js';
+import { isRunFolder, PlanError, RUN_FILES, readSummary, runFolderOf, type Summary } from '../../core/src/index.js';
 import {
   aggregateSpecSweep,
+  EXPERIMENT_FILE,
   type Experiment,
   type GpustackResult,
   readExperiment,
@@ -15,8 +16,6 @@ import {
   type Sweep,
 } from '../../experiments/src/index.js';
 import type { ShownRun } from './run/run.js';
-
-export const EXPERIMENT_FILE = 'experiment.json';
 
 type Content =
   | { kind: 'run'; runs: ShownRun[] }
@@ -36,8 +35,7 @@ export type Subject<Kind = Content['kind']> = Extract<Content, { kind: Kind }> &
 export const nameWithin = (subjects: Subject[], { name }: Subject, ...parts: (string | false)[]): string =>
   [subjects.length > 1 && name, ...parts].filter(Boolean).join(', ');
 
-const holds = (folder: string, ...names: string[]): boolean => names.some((name) => existsSync(join(folder, name)));
-const isRun = (folder: string): boolean => holds(folder, RUN_FILES.manifest, RUN_FILES.summary);
+const holds = (folder: string, name: string): boolean => existsSync(join(folder, name));
 
 const shownRun = (name: string, path: string, summary: Summary): ShownRun => ({
   name,
@@ -62,8 +60,8 @@ async function subjectAt(path: string, name: string): Promise<Subject> {
   const entries = await readdir(path).catch(() => undefined);
   const named = { name, path, folder: entries ? path : dirname(path) };
   if (holds(path, EXPERIMENT_FILE)) return { ...named, ...(await experimentAt(path)) };
-  const isOneRun = entries ? isRun(path) : path.endsWith('.json');
-  const inside = isOneRun ? [''] : (entries ?? []).filter((entry) => isRun(join(path, entry))).sort();
+  const isOneRun = entries ? isRunFolder(path) : path.endsWith('.json');
+  const inside = isOneRun ? [''] : (entries ?? []).filter((entry) => isRunFolder(join(path, entry))).sort();
   if (inside.length === 0) {
     throw new PlanError(`${path} has no ${RUN_FILES.summary}, ${RUN_FILES.manifest} or ${EXPERIMENT_FILE}. ${advice}`);
   }

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { RUN_FILES, runFolderOf, type Summary } from '../../core/src/index.js';
+import { RUN_FILES, runFolderOf, type Summary, shellWord } from '../../core/src/index.js';
 
 /** The parts of a report that the command line words in terms of its flags. */
 export interface Wording {
@@ -8,10 +8,6 @@ export interface Wording {
   /** The shell command that repeats the run that is saved at `path`. */
   command(summary: Summary, path: string): string;
 }
-
-/** One argument of a POSIX shell command. */
-export const shellWord = (text: string): string =>
-  /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
 export const PLAIN_WORDING: Wording = {
   finding: (message) => message,

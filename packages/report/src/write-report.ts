@@ -4,6 +4,7 @@ import { mkdir, open, rename, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { checkOptions, messageOf, PlanError, RUN_FILES } from '../../core/src/index.js';
+import { EXPERIMENT_FILE } from '../../experiments/src/index.js';
 import { type Write, writeRequestsCsv } from './exports/csv.js';
 import { writeHdrLog } from './exports/hdr-log.js';
 import { summaryCsv } from './exports/summary-csv.js';
@@ -12,7 +13,7 @@ import { pageHtml } from './page/html.js';
 import { pageMarkdown } from './page/markdown.js';
 import { pageOf } from './pages.js';
 import type { ShownRun } from './run/run.js';
-import { EXPERIMENT_FILE, readSubjects, runsOf, type Subject } from './subjects.js';
+import { readSubjects, runsOf, type Subject } from './subjects.js';
 import { PLAIN_WORDING, type Wording } from './wording.js';
 
 const FILE_NAMES = {

@@ -1,7 +1,5 @@
-export { ERROR_SHAPES, FAULT_KINDS, type Fault, type FaultKind } from './faults.js';
-export { type SimulatorOptions, simulatorOptionsSchema } from './options.js';
-export type { ReceivedRequest } from './router.js';
-export { type InThreadSimulatorOptions, type Simulator, startSimulator } from './server.js';
-export { optionsFromSglangArguments } from './sglang-arguments.js';
-export type { SimulatorStats } from './stats.js';
-export { startSimulatorThread } from './thread.js';
+// What the other packages may use. `public.ts` is what users see.
+
+export { ERROR_SHAPES, FAULT_KINDS } from './faults.js';
+export { simulatorOptionsSchema } from './options.js';
+export * from './public.js';

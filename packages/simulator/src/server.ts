@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type RequestListener, type Server } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import type { AddressInfo, Socket } from 'node:net';
+import { isRecord, parseJson } from '../../core/src/basics.js';
 import { createEngine } from './engine.js';
 import { HttpError, sendError } from './http.js';
 import { parseOptions, type Settings, type SimulatorOptions } from './options.js';
@@ -30,12 +31,8 @@ const MAX_BODY_BYTES = 128 * 2 ** 20;
 const LISTEN_BACKLOG = 16_384;
 
 function parseJsonObject(chunks: Buffer[]): ReceivedRequest['body'] {
-  try {
-    const value = JSON.parse(Buffer.concat(chunks).toString());
-    return value?.constructor === Object ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  const value = parseJson(Buffer.concat(chunks).toString());
+  return isRecord(value) ? value : undefined;
 }
 
 function describeRequest(request: IncomingMessage, chunks: Buffer[]): ReceivedRequest {

@@ -1,5 +1,5 @@
 import type { ComparedPoint, Comparison } from '../../../experiments/src/index.js';
-import { cellsOf, headingsOf, notesOf, verdictText } from '../../../report/src/experiments/comparison-words.js';
+import { cellsOf, headingsOf, notesOf, verdictText } from '../../../report/src/index.js';
 import type { Flag } from '../command.js';
 import { inFlagTerms, table, wrap } from '../terminal.js';
 

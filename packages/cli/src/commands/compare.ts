@@ -25,7 +25,7 @@ export const compare: Command = {
     ['compare before after --tolerance 10%', 'a looser gate'],
   ],
   async run({ values, flags }) {
-    const { compare: compareSides } = await import('../../../experiments/src/compare/compare.js');
+    const { compare: compareSides } = await import('../../../experiments/src/index.js');
     const { comparisonText } = await import('./compare-text.js');
     const { print, printJson } = await import('../terminal.js');
     const options = { tolerance: values.tolerance as number | undefined, force: values.force as boolean | undefined };

@@ -31,7 +31,7 @@ export const direct: Command = {
     if (typeof namedPath !== 'string') return runAndReport(options, invocation);
     const resultPath = (await import('../auto-shard.js')).ownFile(namedPath, options);
     const { checkWritable } = await import('../output-paths.js');
-    const { writeRayResult } = await import('../../../report/src/ray-result.js');
+    const { writeRayResult } = await import('../../../report/src/index.js');
     await checkWritable(resultPath, 'save-result');
     return runAndReport(options, invocation, {
       save: (summary, folder) => writeRayResult(summary, folder, resultPath),

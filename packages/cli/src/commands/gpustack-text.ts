@@ -1,3 +1,4 @@
+import { isRecord } from '../../../core/src/index.js';
 import type {
   GpustackExperiment,
   GpustackFigures,
@@ -14,12 +15,12 @@ const duration = (seconds: number): string =>
   seconds < 120 ? `${figure(seconds, seconds < 10 ? 1 : 0)} s` : `${figure(seconds / 60, 0)} min`;
 
 function settingsText(value: unknown): string {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) {
+  if (!isRecord(value)) {
     return typeof value === 'string' ? value : JSON.stringify(value);
   }
   const pairs = Object.entries(value).map(([key, inner]) => {
     const text = settingsText(inner);
-    return inner?.constructor === Object ? `${key}(${text})` : `${key}=${text}`;
+    return isRecord(inner) ? `${key}(${text})` : `${key}=${text}`;
   });
   return pairs.join(' ');
 }

@@ -1,6 +1,7 @@
+import { isRecord } from '../../../core/src/basics.js';
 import { type Plan, PlanError } from '../../../core/src/index.js';
 import { type Flag, type Invocation, UsageError } from '../command.js';
-import { isRecord, parseFlag } from '../flag-values.js';
+import { parseFlag } from '../flag-values.js';
 import { type Options, readPlanFile, valueAt, withFlags } from '../plan-options.js';
 import { KV_WORKLOAD_FLAGS } from './kv-flags.js';
 

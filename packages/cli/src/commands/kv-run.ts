@@ -33,7 +33,7 @@ export async function runKv(given: Invocation): Promise<number> {
   const { values, flags } = invocation;
   const isQuiet = values.quiet === true;
   async function save(summary: Summary, folder: string): Promise<void> {
-    const { writeLmcacheResult } = await import('../../../report/src/lmcache-result.js');
+    const { writeLmcacheResult } = await import('../../../report/src/index.js');
     await writeLmcacheResult(summary, folder, { writesCsv: values.csv !== false, isQuiet });
   }
   try {

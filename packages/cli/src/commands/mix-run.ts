@@ -1,5 +1,5 @@
 import { isIPv6 } from 'node:net';
-import { PlanError, type SentPrompt, type Summary } from '../../../core/src/index.js';
+import { PlanError, type SentPrompt, type Summary, sumOf } from '../../../core/src/index.js';
 import { type Invocation, UsageError } from '../command.js';
 import { type Options, readPlanFile, valueAt, withDefaults, withFlags, withValue } from '../plan-options.js';
 import type { PromptLog } from '../prompt-log.js';
@@ -64,7 +64,7 @@ function debugLogsOf({ values }: Invocation): PromptLog[] {
 
 function roundTable({ plan: { workload }, drawn, perTurn, requests }: Summary): string[] {
   if (workload.kind !== 'mix') return [];
-  const totalWeight = workload.roundRatios.reduce((sum, weight) => sum + weight);
+  const totalWeight = sumOf(workload.roundRatios);
   const rows = workload.roundRatios.map((weight, round) => {
     const users = drawn.conversationsByTurns[round + 1] ?? 0;
     return [

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import { parsePlan, type Summary } from '../../../core/src/index.js';
-import { PLAIN_WORDING, shellWord, type Wording } from '../../../report/src/wording.js';
+import { isRecord } from '../../../core/src/basics.js';
+import { parsePlan, type Summary, shellWord } from '../../../core/src/index.js';
+import { PLAIN_WORDING, type Wording } from '../../../report/src/index.js';
 import type { Flag } from '../command.js';
-import { isRecord, parseFlag } from '../flag-values.js';
+import { parseFlag } from '../flag-values.js';
 import { type Options, valueAt, withFlags, withValue } from '../plan-options.js';
 import { inFlagTerms } from '../terminal.js';
 import { directFlags } from './direct.js';

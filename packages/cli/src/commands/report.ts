@@ -28,7 +28,7 @@ export const report: Command = {
     ['report bench-results/my-run --format markdown -o -', 'for a pull request'],
   ],
   async run({ values: { folders, format, output } }) {
-    const { makeReport } = await import('../../../report/src/write-report.js');
+    const { makeReport } = await import('../../../report/src/index.js');
     const { WORDING } = await import('./report-wording.js');
     const sink = output === '-' ? toOutput : undefined;
     const options = { format, output } as Parameters<typeof makeReport>[1];

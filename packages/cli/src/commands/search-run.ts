@@ -1,9 +1,9 @@
-import type { Probe, ProbeVerdict, Search } from '../../../experiments/src/search/results.js';
-import { runSearch, type SearchOptions } from '../../../experiments/src/search/search.js';
+import type { Probe, ProbeVerdict, Search } from '../../../experiments/src/index.js';
+import { runSearch, type SearchOptions } from '../../../experiments/src/index.js';
 import type { Flag, Invocation } from '../command.js';
 import { type Options, optionsOf } from '../plan-options.js';
-import { findingText, runSeries } from '../series-run.js';
-import { figure, inFlagTerms, percent, table, wrap } from '../terminal.js';
+import { runSeries } from '../series-run.js';
+import { figure, findingText, inFlagTerms, percent, table, wrap } from '../terminal.js';
 
 const VERDICTS: Record<ProbeVerdict, string> = {
   met: 'met the SLO',

@@ -1,3 +1,4 @@
+import { roundedTo } from '../../../core/src/basics.js';
 import type { SmokeOptions } from '../../../core/src/index.js';
 import { type Command, EXIT } from '../command.js';
 import { configFlag, firstChunkFlag, serverFlags, tokenizerFlag } from '../plan-flags.js';
@@ -5,7 +6,6 @@ import { log, printJson } from '../terminal.js';
 import { directFlags } from './direct.js';
 
 const shown = [...serverFlags, configFlag, tokenizerFlag, firstChunkFlag];
-const twoDecimals = (ms: number | null): number | null => (ms === null ? null : Number(ms.toFixed(2)));
 
 export const smoke: Command = {
   usage: 'smoke',
@@ -26,10 +26,10 @@ export const smoke: Command = {
     );
     for (const adaptation of result.adaptations) log(adaptation);
     printJson({
-      ttft_ms: twoDecimals(result.ttftMs),
-      fc_ms: twoDecimals(result.firstChunkMs),
-      itl_ms: twoDecimals(result.chunkGapMs),
-      e2e_latency_ms: twoDecimals(result.e2eMs),
+      ttft_ms: roundedTo(result.ttftMs, 2),
+      fc_ms: roundedTo(result.firstChunkMs, 2),
+      itl_ms: roundedTo(result.chunkGapMs, 2),
+      e2e_latency_ms: roundedTo(result.e2eMs, 2),
       input_tokens: result.inputTokens,
       output_tokens: result.outputTokens,
       ...(options.simulated === true && { simulated: true }),

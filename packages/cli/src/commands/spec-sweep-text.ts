@@ -1,12 +1,17 @@
-import type { JobRecord, SpecJobResult, SpecSweep, SpecSweepRow } from '../../../experiments/src/index.js';
-import { commandText } from '../../../experiments/src/server-log.js';
-import type { SpecJobParameters } from '../../../experiments/src/spec-sweep/results.js';
-import type { SpecSweepDryRun } from '../../../experiments/src/spec-sweep/run.js';
+import { isRecord } from '../../../core/src/basics.js';
+import { distinct } from '../../../core/src/index.js';
+import type {
+  JobRecord,
+  SpecJobParameters,
+  SpecJobResult,
+  SpecSweep,
+  SpecSweepDryRun,
+  SpecSweepRow,
+} from '../../../experiments/src/index.js';
+import { commandText } from '../../../experiments/src/index.js';
 import type { Flag } from '../command.js';
-import { isRecord } from '../flag-values.js';
 import { figure, inFlagTerms, table, wrap } from '../terminal.js';
 
-const distinct = <Value>(values: Value[]): Value[] => [...new Set(values)];
 const ascending = <Value extends number | null>(values: Value[]): Value[] =>
   distinct(values).sort((a, b) => (a ?? 0) - (b ?? 0));
 

@@ -1,8 +1,12 @@
-import type { SavedRun } from '../../../experiments/src/saved-run.js';
-import { commandText } from '../../../experiments/src/server-log.js';
-import { labelOf } from '../../../experiments/src/sweep/grid.js';
-import { launchOf } from '../../../experiments/src/sweep/server-command.js';
-import { previewSweep, runSweep, type SweepOptions } from '../../../experiments/src/sweep/sweep.js';
+import type { SavedRun } from '../../../experiments/src/index.js';
+import {
+  commandText,
+  labelOf,
+  launchOf,
+  previewSweep,
+  runSweep,
+  type SweepOptions,
+} from '../../../experiments/src/index.js';
 import { EXIT, type Invocation, trailingArguments, UsageError } from '../command.js';
 import { type Options, optionsOf, valueAt, withValue } from '../plan-options.js';
 import { runSeries } from '../series-run.js';

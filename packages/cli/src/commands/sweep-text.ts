@@ -1,7 +1,7 @@
-import type { Estimate, FigureName, Sweep, SweepCurve, SweepPoint } from '../../../experiments/src/index.js';
+import type { FigureName, Sweep, SweepCurve, SweepPoint } from '../../../experiments/src/index.js';
+import { estimateText } from '../../../report/src/index.js';
 import type { Flag } from '../command.js';
-import { findingText } from '../series-run.js';
-import { figure, inFlagTerms, percent, table, wrap } from '../terminal.js';
+import { findingText, inFlagTerms, percent, table, wrap } from '../terminal.js';
 
 const COLUMNS: [heading: string, name: FigureName][] = [
   ['Requests/s', 'requestsPerSecond'],
@@ -21,12 +21,6 @@ const KNEE_NOTES: Partial<Record<SweepCurve['knee'], string>> = {
   below: 'The knee is at or below the lightest load',
   above: 'The knee is at or above the heaviest load',
 };
-
-function estimateText(estimate: Estimate | null): string {
-  if (!estimate || estimate.high === null) return figure(estimate?.mean);
-  const mean = figure(estimate.mean);
-  return `${mean} ±${figure(estimate.high - estimate.mean, mean.split('.')[1]?.length ?? 0)}`;
-}
 
 function pointsTable({ points }: Sweep): string {
   const shares = SHARE_COLUMNS.filter(([, name]) =>

@@ -1,6 +1,7 @@
 import { createParser, type EventSourceParser } from 'eventsource-parser';
+import { parseJson } from '../basics.js';
 import type { EndpointPlan } from '../plan/plan.js';
-import { errorMessageIn, parseJson } from './failures.js';
+import { errorMessageIn } from './failures.js';
 import { decodeBytes, type FrameReader, parseFrame } from './frame-reader.js';
 import { opensEvent } from './frame-template.js';
 import { GenerateFrames, type GenerateMode } from './generate-frames.js';

@@ -1,6 +1,7 @@
+import { parseJson } from '../basics.js';
 import { PlanError, ServerError } from '../errors.js';
 import { scrubberFor } from '../plan/secrets.js';
-import { type Failure, networkFailure, parseJson, statusFailure } from './failures.js';
+import { type Failure, networkFailure, statusFailure } from './failures.js';
 import { countIn } from './frame-reader.js';
 import type { GenerateMode } from './generate-frames.js';
 import { type HttpRequest, type HttpResponse, httpText } from './http.js';

@@ -1,4 +1,5 @@
 import { isIPv4 } from 'node:net';
+import { parseJson } from '../basics.js';
 import { messageOf } from '../errors.js';
 
 export interface Failure {
@@ -51,14 +52,6 @@ function nestedMessage(value: unknown): string {
   const parts = [error, message, detail].filter((part) => part && part !== true).map(nestedMessage);
   const text = [...new Set(parts)].join(': ') || JSON.stringify(value);
   return typeof param === 'string' && !text.includes(param) ? `${text} (${param})` : text;
-}
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 function retryAfterMsIn(headers: Headers): number | undefined {

@@ -1,4 +1,5 @@
-import { errorMessageIn, parseJson } from './failures.js';
+import { isRecord, parseJson } from '../basics.js';
+import { errorMessageIn } from './failures.js';
 import type { Reply } from './reply.js';
 
 /**
@@ -30,8 +31,8 @@ export const textIn = (value: unknown): string => (typeof value === 'string' ? v
 /** The frame's object, unless it is unreadable or an error, which fails the reply. */
 export function parseFrame<Frame>(bytes: string, reply: Reply): Frame | undefined {
   const text = decodeBytes(bytes);
-  const frame = parseJson(text) as { error?: unknown; object?: unknown } | null | undefined;
-  if (typeof frame !== 'object' || frame === null || Array.isArray(frame)) {
+  const frame = parseJson(text);
+  if (!isRecord(frame)) {
     reply.fail('bad-frame', `a frame is not a JSON object: ${text}`);
   } else if (frame.error || frame.object === 'error') reply.fail('error-frame', errorMessageIn(frame));
   else return frame as Frame;

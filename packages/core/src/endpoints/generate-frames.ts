@@ -1,4 +1,4 @@
-import { parseJson } from './failures.js';
+import { parseJson } from '../basics.js';
 import { countIn, decodeBytes, type FrameReader, finishWith, parseFrame, textIn } from './frame-reader.js';
 import { afterBlankLine } from './frame-template.js';
 import type { Reply } from './reply.js';

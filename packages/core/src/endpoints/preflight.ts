@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { unlessAborted } from '../abort.js';
 import type { Message } from '../conversation.js';
 import { PlanError, ServerError } from '../errors.js';
 import { randomFor } from '../random.js';
@@ -96,17 +97,13 @@ export function adaptTo({ reason, message }: Failure, { request, adaptations }: 
 }
 
 /** Sends one request outside any run, and waits for its reply. */
-export function askOnce(transport: HttpTransport, call: Omit<Call, 'onEnd'>, signal?: AbortSignal): Promise<void> {
-  return new Promise((resolve, reject) => {
-    signal?.throwIfAborted();
-    const onAbort = (): void => reject(signal?.reason);
-    signal?.addEventListener('abort', onAbort, { once: true });
-    const onEnd = (): void => {
-      signal?.removeEventListener('abort', onAbort);
-      resolve();
-    };
-    transport.send({ ...call, onEnd });
-  });
+export async function askOnce(
+  transport: HttpTransport,
+  call: Omit<Call, 'onEnd'>,
+  signal?: AbortSignal,
+): Promise<void> {
+  signal?.throwIfAborted();
+  await unlessAborted(new Promise<void>((onEnd) => transport.send({ ...call, onEnd })), signal);
 }
 
 function refuseOverflow(shape: WorkloadShape | undefined, { contextTokens, template }: Setup): void {

@@ -1,3 +1,4 @@
+import { isRecord } from '../basics.js';
 import { messageOf } from '../errors.js';
 import { printable } from '../plan/secrets.js';
 import {
@@ -11,7 +12,6 @@ import {
   type RowParser,
   rowTooLong,
 } from './row.js';
-import { isRecord } from './values.js';
 
 const MAX_DEPTH = 200;
 const MAX_REMEMBERED_KEYS = 1000;

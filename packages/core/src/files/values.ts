@@ -1,3 +1,4 @@
+import { parseJson } from '../basics.js';
 import { MAX_TOKENS } from '../plan/fields.js';
 import { BrokenRow, type Fields, quoted } from './row.js';
 
@@ -5,9 +6,6 @@ const PLAIN_NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 const GROUPED_NUMBER = /^([1-9]\d{0,2}([,.' ])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?$/;
 
 export const isBlank = (value: unknown): boolean => value === undefined || value === null || value === '';
-
-export const isRecord = (value: unknown): value is Fields =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** The first of `names` that has a value. */
 export function firstOf(fields: Fields, names: readonly string[]): unknown {
@@ -47,12 +45,7 @@ export function tokenCountIn(value: unknown, what: string): number {
 
 /** A list, or the JSON text of one, which is how a table's cell holds it. */
 export function listIn(value: unknown, what: string): unknown[] {
-  let list = value;
-  try {
-    if (typeof value === 'string') list = JSON.parse(value);
-  } catch {
-    // Reported below, with the text.
-  }
+  const list = typeof value === 'string' ? parseJson(value) : value;
   if (Array.isArray(list)) return list;
   throw new BrokenRow(`${what} is ${quoted(value)}; expected a JSON list.`);
 }

@@ -2,13 +2,13 @@ import { existsSync } from 'node:fs';
 import { copyFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { leastOf, sumOf } from '../basics.js';
 import { Ledger } from '../metrics/ledger.js';
-import { summarize } from '../metrics/summary.js';
 import type { Manifest, Milestones, Summary } from '../metrics/summary-types.js';
 import { checkOptions } from '../plan/check.js';
 import { RUN_FILES } from '../store/files.js';
 import { readSummary, visitRun } from '../store/run-reader.js';
-import { RunWriter } from '../store/run-writer.js';
+import { finishRun, RunWriter } from '../store/run-writer.js';
 import { readShardSet, type SavedShard } from './shard-set.js';
 import { judgeShards, reportOf, type ShardReport, wereAllInterrupted } from './shard-verdict.js';
 import { shiftRecord, shiftTick } from './shift.js';
@@ -23,17 +23,13 @@ const mergeSchema = z.strictObject({
 
 export type MergeOptions = Omit<z.input<typeof mergeSchema>, 'folders'>;
 
-const sumOf = (values: number[]): number => values.reduce((sum, value) => sum + value, 0);
 const sumIfKnown = (values: (number | null)[]): number | null =>
   values.includes(null) ? null : sumOf(values as number[]);
 
 function mergedManifestOf(manifests: Manifest[]): Manifest {
   const first = manifests[0] as Manifest;
   const { shard: _shard, startAt: _startAt, ...plan } = first.plan;
-  const originMs = manifests.reduce(
-    (ms, { startedAt }) => Math.min(ms, Date.parse(startedAt)),
-    Number.POSITIVE_INFINITY,
-  );
+  const originMs = leastOf(manifests.map(({ startedAt }) => Date.parse(startedAt)));
   const checks = (key: keyof Manifest['server']['checks']): number =>
     sumOf(manifests.map(({ server }) => server.checks[key]));
   const planned = (key: 'plannedRequests' | 'plannedTokens'): number | null =>
@@ -116,17 +112,11 @@ export async function mergeRuns(folders: readonly string[], options: MergeOption
   const writer = outputDir === undefined ? undefined : await RunWriter.claim(outputDir);
   try {
     const milestones = await pour(shards, Date.parse(manifest.startedAt), ledger, writer, signal);
-    const summary = summarize(ledger, manifest, milestones);
     if (outputDir !== undefined) await copyServerSamples(shards, outputDir);
     // Last, so that half a merge never passes for a run.
     writer?.writeManifest(manifest);
     writer?.addMilestones(milestones);
-    const problem = await writer?.close(summary);
-    if (problem === undefined) return summary;
-    return summarize(ledger, manifest, {
-      ...milestones,
-      findings: [...(milestones.findings ?? []), { code: 'not-saved', message: problem }],
-    });
+    return await finishRun(ledger, manifest, milestones, writer);
   } finally {
     await writer?.removeIfUnused();
   }

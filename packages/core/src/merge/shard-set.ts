@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { type Difference, differencesOf } from '../differences.js';
 import { messageOf, PlanError } from '../errors.js';
 import type { Manifest } from '../metrics/summary-types.js';
 import { RUN_FILES } from '../store/files.js';
@@ -58,15 +59,9 @@ function commonPartOf({ plan, workload }: Manifest): object {
   return { 'the shard count': shard?.count, ...common, endpoint, "the workload's shape": workload.shape };
 }
 
-function differencesOf(one: unknown, other: unknown, path = ''): string[] {
-  if (isDeepStrictEqual(one, other)) return [];
-  if (one?.constructor !== Object || other?.constructor !== Object) {
-    const show = (value: unknown): string => JSON.stringify(value)?.slice(0, MAX_VALUE_CHARACTERS) ?? 'unset';
-    return [`${path} is ${show(one)}, not ${show(other)}`];
-  }
-  const [ones, others] = [one, other] as [Record<string, unknown>, Record<string, unknown>];
-  const keys = Object.keys({ ...ones, ...others });
-  return keys.flatMap((key) => differencesOf(ones[key], others[key], path ? `${path}.${key}` : key));
+function describe({ path, one, other }: Difference): string {
+  const show = (value: unknown): string => JSON.stringify(value)?.slice(0, MAX_VALUE_CHARACTERS) ?? 'unset';
+  return `${path} is ${show(one)}, not ${show(other)}`;
 }
 
 function refuseOtherPlans(shards: SavedShard[]): void {
@@ -81,7 +76,7 @@ function refuseOtherPlans(shards: SavedShard[]): void {
     const differences = differencesOf(commonPartOf(manifest), commonPartOf(usual.manifest)).slice(0, MAX_NAMED);
     if (differences.length === 0) continue;
     throw new PlanError(
-      `Shard ${index} (${folder}) ran a different plan from shard ${usual.index} (${usual.folder}): ${differences.join('; ')}. Only the shards of one run can be merged.`,
+      `Shard ${index} (${folder}) ran a different plan from shard ${usual.index} (${usual.folder}): ${differences.map(describe).join('; ')}. Only the shards of one run can be merged.`,
     );
   }
 }

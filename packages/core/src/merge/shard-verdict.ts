@@ -1,3 +1,4 @@
+import { leastOf, mostOf, sumOf } from '../basics.js';
 import type { Finding, Milestones, Summary, Window } from '../metrics/summary-types.js';
 import { MAX_ON_TIME_START_MS } from '../shard.js';
 import { nameShards } from './shard-set.js';
@@ -20,8 +21,6 @@ export interface ShardReport {
 const MAX_DISPLACED_SHARE = 0.01;
 const MIN_SHARED_SHARE = 0.9;
 
-const least = (values: number[]): number => values.reduce((a, b) => Math.min(a, b), Number.POSITIVE_INFINITY);
-const most = (values: number[]): number => values.reduce((a, b) => Math.max(a, b), Number.NEGATIVE_INFINITY);
 const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
 const named = (reports: ShardReport[]): string => nameShards(reports.map(({ index }) => index));
 const windowsOf = (reports: ShardReport[]): Window[] => reports.flatMap(({ window }) => window ?? []);
@@ -57,21 +56,21 @@ export function reportOf(
 function sharedWindowOf(reports: ShardReport[]): Window | undefined {
   const windows = windowsOf(reports);
   if (windows.length === 0) return undefined;
-  return { fromMs: most(windows.map(({ fromMs }) => fromMs)), toMs: least(windows.map(({ toMs }) => toMs)) };
+  return { fromMs: mostOf(windows.map(({ fromMs }) => fromMs)), toMs: leastOf(windows.map(({ toMs }) => toMs)) };
 }
 
 function lateStart(reports: ShardReport[]): Finding[] {
   const starts = reports.flatMap(({ loadStartMs }) => loadStartMs ?? []).sort((a, b) => a - b);
-  const dueMs = least([...starts, ...reports.flatMap(({ askedStartMs }) => askedStartMs ?? [])]);
+  const dueMs = leastOf([...starts, ...reports.flatMap(({ askedStartMs }) => askedStartMs ?? [])]);
   const late = reports.filter(({ loadStartMs = dueMs }) => loadStartMs - dueMs > MAX_ON_TIME_START_MS);
   if (late.length === 0) return [];
   // Shards that are all equally late still load the server together.
   const medianMs = starts[starts.length >> 1] as number;
-  const displacedMs = starts.reduce((sum, startMs) => sum + Math.abs(startMs - medianMs), 0);
+  const displacedMs = sumOf(starts, (startMs) => Math.abs(startMs - medianMs));
   const measuredMs = windowsOf(reports).reduce((sum, { fromMs, toMs }) => sum + toMs - fromMs, 0);
   const invalidates = displacedMs > MAX_DISPLACED_SHARE * measuredMs;
   const effect = invalidates ? ', so some requests were measured under less than the full load' : '';
-  const message = `${named(late)} began up to ${seconds(most(starts) - dueMs)} late${effect}. Give every shard the same \`startAt\`, late enough for the slowest to be ready.`;
+  const message = `${named(late)} began up to ${seconds(mostOf(starts) - dueMs)} late${effect}. Give every shard the same \`startAt\`, late enough for the slowest to be ready.`;
   return [{ code: 'late-start', message, ...(invalidates && { invalidates }) }];
 }
 
@@ -85,7 +84,7 @@ function overlap(reports: ShardReport[], shared: Window | undefined): Finding[] 
     const message = `Shard ${first} had stopped measuring before shard ${last} began, so there is no throughput. Give every shard the same \`startAt\`, check the clocks, or run longer.`;
     return [{ code: 'no-shared-window', message, invalidates: true }];
   }
-  const wholeMs = most(windows.map(({ toMs }) => toMs)) - least(windows.map(({ fromMs }) => fromMs));
+  const wholeMs = mostOf(windows.map(({ toMs }) => toMs)) - leastOf(windows.map(({ fromMs }) => fromMs));
   const message = `All shards measured together for ${seconds(sharedMs)} of the ${seconds(wholeMs)} in which any did. Throughput covers that part. Latency covers every measured request, and some may have met less than the full load. Run longer, with \`load.durationSeconds\` and \`load.warmUp\` in seconds.`;
   return sharedMs < MIN_SHARED_SHARE * wholeMs ? [{ code: 'short-shared-window', message }] : [];
 }
@@ -150,7 +149,7 @@ export function judgeShards(reports: ShardReport[]): Pick<Milestones, 'window' |
   const starts = reports.flatMap(({ loadStartMs }) => loadStartMs ?? []);
   return {
     window,
-    loadStartMs: starts.length > 0 ? least(starts) : undefined,
+    loadStartMs: starts.length > 0 ? leastOf(starts) : undefined,
     findings: [...cutShort(reports), ...lateStart(reports), ...overlap(reports, window), ...invalid, ...events],
   };
 }

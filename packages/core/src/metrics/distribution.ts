@@ -29,6 +29,11 @@ const require = createRequire(import.meta.url);
 
 export const roundToMicrosecond = (ms: number): number => Math.round(ms * 1000) / 1000;
 
+export const roundIfKnown = (ms: number | null): number | null => (ms === null ? null : roundToMicrosecond(ms));
+
+/** Whether no sample would lie above the percentile, so that it is only the maximum. */
+export const hasTooFewSamples = (count: number, percentile: number): boolean => count * (100 - percentile) < 100;
+
 /** The lowest value of the HdrHistogram bucket that holds `us`. */
 function bucketOf(us: number): number {
   if (us < EXACT_BELOW_US) return us;

@@ -11,7 +11,7 @@ const LUMP_MIN_FRAMES = 8;
 export const LUMP_GAP_MS = 0.1;
 
 /** The first and last of some times. */
-export class Span {
+class Span {
   fromMs = Number.POSITIVE_INFINITY;
   toMs = Number.NEGATIVE_INFINITY;
 

@@ -7,7 +7,7 @@ import { findingsOf } from './verdict.js';
 /** A last request this late is a hiccup of a short run, not a lower rate. */
 const LATE_FINISH_ALLOWANCE_MS = 100;
 
-export function windowOf(ledger: Ledger, { plan: { load } }: Manifest, loadStartMs = 0): Window | null {
+function windowOf(ledger: Ledger, { plan: { load } }: Manifest, loadStartMs = 0): Window | null {
   const { start, end } = ledger.spans;
   if (start.fromMs > start.toMs) return null;
   if (typeof load.warmUp !== 'number') {

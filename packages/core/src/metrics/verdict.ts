@@ -1,4 +1,5 @@
-import type { Statistics } from './distribution.js';
+import { percent } from '../basics.js';
+import { hasTooFewSamples, type Statistics } from './distribution.js';
 import { type Ledger, LUMP_GAP_MS } from './ledger.js';
 import type { Finding, Summary } from './summary-types.js';
 
@@ -17,7 +18,6 @@ const BLOCK_TOKENS = 32;
 const NO_BUFFERING = 'Turn buffering off in any proxy (nginx: proxy_buffering off, gzip off).';
 const MORE_CLIENT = 'Give the client a core of its own, raise `workers`, split the load with `shard`, or send less.';
 
-const percent = (share: number): string => `${(share * 100).toFixed(1)}%`;
 const ms = (value: number): string => `${value.toFixed(value < 10 ? 2 : 0)} ms`;
 
 /** The largest of the client's own delays that is material at a percentile, in words. */
@@ -192,7 +192,7 @@ const lumpyGaps: Rule = (figures, ledger) => {
 
 const fewSamples: Rule = ({ latencyMs }) => {
   const count = (latencyMs.ttft ?? latencyMs.e2e)?.count ?? 0;
-  const thin = [50, 90, 95, 99].filter((percentile) => count * (100 - percentile) < 100).map((value) => `p${value}`);
+  const thin = [50, 90, 95, 99].filter((percentile) => hasTooFewSamples(count, percentile)).map((value) => `p${value}`);
   const message = `${thin.join(', ')} rest${thin.length === 1 ? 's' : ''} on too few samples: ${count} request(s), where p99 needs 100. Run longer.`;
   return count > 0 && thin.length > 0 && { code: 'few-samples', message };
 };

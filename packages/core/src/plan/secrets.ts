@@ -1,7 +1,7 @@
 import { PlanError } from '../errors.js';
 import type { EndpointPlan } from './plan.js';
 
-const REDACTED = 'REDACTED';
+export const REDACTED = 'REDACTED';
 const MAX_MESSAGE_CHARACTERS = 500;
 /** Searching all of a 16 MiB frame would stall the load. */
 const MAX_SEARCHED_CHARACTERS = 32_768;

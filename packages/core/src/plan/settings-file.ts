@@ -1,10 +1,11 @@
 import { readFile, stat } from 'node:fs/promises';
+import { isRecord } from '../basics.js';
 import { messageOf, PlanError } from '../errors.js';
 
 const MAX_SETTINGS_BYTES = 4 * 2 ** 20;
 
 /** The text of a small file of settings, without a byte order mark. */
-export async function readSettingsText(path: string): Promise<string> {
+async function readSettingsText(path: string): Promise<string> {
   try {
     if ((await stat(path)).size > MAX_SETTINGS_BYTES) throw new Error('it is over the limit of 4 MiB');
     return new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path));
@@ -27,8 +28,8 @@ export async function readSettingsFile(path: string, { numbersAsText = false } =
     // Only the first line: the rest quotes the file, which may hold a key.
     throw new PlanError(`${path} is not valid YAML or JSON: ${messageOf(error).split(/:?\n/)[0]}`);
   }
-  if (typeof settings !== 'object' || settings === null || Array.isArray(settings)) {
+  if (!isRecord(settings)) {
     throw new PlanError(`${path} must hold a mapping of names to settings.`);
   }
-  return settings as Record<string, unknown>;
+  return settings;
 }

@@ -104,7 +104,11 @@ async function tallyOf(source: Conversations, walk: Walk): Promise<Tally> {
   return sum;
 }
 
-function previewOf({ messages = [], turns: [turn] }: Conversation, writer: WordWriter, count: Walk['count']) {
+function previewOf(
+  { messages = [], turns: [turn] }: Conversation,
+  writer: WordWriter,
+  count: Walk['count'],
+): DryRun['firstRequest'] {
   const startOf = (text: Text): string => {
     const pieces = partsOf(text)
       .slice(0, SHOWN_WORDS)
@@ -124,7 +128,12 @@ function previewOf({ messages = [], turns: [turn] }: Conversation, writer: WordW
 }
 
 /** Gives `onPrompt` each request's body, with filler in place of the server's replies. */
-function promptLogger(run: PreparedRun, writer: WordWriter, origin: 'main' | 'prelude', { onPrompt }: RunHooks) {
+function promptLogger(
+  run: PreparedRun,
+  writer: WordWriter,
+  origin: 'main' | 'prelude',
+  { onPrompt }: RunHooks,
+): Walk['onRequest'] {
   if (!onPrompt) return undefined;
   const setup = assumedSetup(run.target);
   const makePrompt = promptMaker(run.target.saved, setup.request, writer, run.tokenizer.renderChat);

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { pause } from '../abort.js';
 import type { Setup } from '../endpoints/preflight.js';
 import { meanThinkSeconds } from '../plan/think-time.js';
 import { processTimeMs } from '../runners/clock.js';
@@ -23,7 +23,6 @@ const MAX_SOCKETS_AHEAD = 16_384;
 const THREAD_LEAD_MS = 20;
 /** Long enough to start threads and open sockets, and short enough for servers to keep those sockets. */
 const START_AT_LEAD_MS = 3000;
-const MAX_SLEEP_MS = 2 ** 31 - 1;
 
 export function threadsFor({ plan, pacing, shard, conversationLimit, demand, target }: CheckedRun): number {
   const wanted = plan.workers === 'auto' ? automaticThreads(demand.cores / shard.count, target) : plan.workers;
@@ -47,9 +46,6 @@ export function jobsOf(run: CheckedRun, threads: number, spentTokens: number): S
     return { ...settings, thread, shard, origin: 'main', tokenBudget, socketsAhead, batchedReads, logsPrompts };
   });
 }
-
-const pause = (ms: number, signal: AbortSignal): Promise<unknown> =>
-  sleep(Math.min(MAX_SLEEP_MS, ms), undefined, { signal }).catch(() => {});
 
 /** Sends a run's prelude, if it has one, and then its load. */
 export async function sendLoad(run: CheckedRun, threads: number, context: StageContext): Promise<void> {

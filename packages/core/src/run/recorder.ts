@@ -1,10 +1,9 @@
 import { Ledger } from '../metrics/ledger.js';
 import type { TurnRecord } from '../metrics/record.js';
-import { summarize } from '../metrics/summary.js';
 import type { Finding, Manifest, Milestones, Summary } from '../metrics/summary-types.js';
 import { TICK_MS, type Tick } from '../metrics/tick.js';
 import type { SentPrompt } from '../runners/shard-job.js';
-import type { RunWriter } from '../store/run-writer.js';
+import { finishRun, type RunWriter } from '../store/run-writer.js';
 import type { Progress, RunHooks } from './hooks.js';
 
 /** Takes a live run's records and ticks to the ledger, the disk and the caller. */
@@ -73,16 +72,11 @@ export class Recorder {
 
   readonly onError = (error: unknown): void => this.failure.abort(error);
 
-  /** Ends the run's files. A disk that failed is a finding, so that the caller still gets the figures. */
   async close(wasInterrupted: boolean): Promise<Summary> {
     const { user, system } = process.cpuUsage(this.#cpuAtStart);
     if (!this.#hasBegun) this.begin(Date.now());
     this.note({ closed: { cpuSeconds: (user + system) / 1e6, wasInterrupted } });
-    const summary = summarize(this.#ledger, this.#manifest, this.#milestones);
-    const problem = await this.#writer?.close(summary);
-    if (problem === undefined) return summary;
-    const findings = [...(this.#milestones.findings ?? []), { code: 'not-saved', message: problem }];
-    return summarize(this.#ledger, this.#manifest, { ...this.#milestones, findings });
+    return finishRun(this.#ledger, this.#manifest, this.#milestones, this.#writer);
   }
 
   #call<Value>(hook: ((value: Value) => unknown) | undefined, value: Value): void {

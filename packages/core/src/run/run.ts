@@ -1,3 +1,4 @@
+import { anyOf } from '../abort.js';
 import { assumedSetup, checkServer } from '../endpoints/preflight.js';
 import { PlanError } from '../errors.js';
 import type { Summary } from '../metrics/summary-types.js';
@@ -24,9 +25,6 @@ export interface RateBenchmarkOptions extends BenchmarkOptions {
 export interface ConcurrencyBenchmarkOptions extends BenchmarkOptions {
   load: Omit<LoadOptions, 'requestRate'> & { concurrency: number };
 }
-
-export const anyOf = (...signals: (AbortSignal | undefined)[]): AbortSignal =>
-  AbortSignal.any(signals.filter((signal) => signal !== undefined));
 
 async function check(run: PreparedRun, hooks: RunHooks, signal: AbortSignal): Promise<CheckedRun> {
   const { target, tokenizer, seedKey, workload, pacing, plan } = run;

@@ -1,6 +1,6 @@
 import type { BodyReader } from '../endpoints/body-reader.js';
 import type { Reply } from '../endpoints/reply.js';
-import { roundToMicrosecond } from '../metrics/distribution.js';
+import { roundIfKnown, roundToMicrosecond } from '../metrics/distribution.js';
 import type { Phase, RequestOutcome, TurnRecord } from '../metrics/record.js';
 import type { PlannedRequest, Session } from './session.js';
 
@@ -23,8 +23,6 @@ export interface SettleTools {
   /** As other replies have had, for one that was cut off before its count came. */
   tokensPerFrame: number;
 }
-
-const rounded = (ms: number | null): number | null => (ms === null ? null : roundToMicrosecond(ms));
 
 /** A reply with no output is sound only if its one token had no printable text, or all of it was hidden reasoning. */
 export function failIfEmpty(reply: Reply): void {
@@ -62,7 +60,7 @@ export function recordOf(flight: Flight, hasEnded: boolean, endMs: number, tools
   const visibleTokens = Math.max(frames, (outputTokens ?? 0) - hiddenTokens);
   const firstFrameTokens = Math.max(1, (reply.firstFrameTokens ?? 1) - hiddenTokens);
   const sharedTokens = (session.next.cachedShare ?? 0) * (planned.plannedInputTokens ?? reply.inputTokens ?? 0);
-  const ifStreamed = (ms: number | null): number | null => (tools.isStreamed && frames > 0 ? rounded(ms) : null);
+  const ifStreamed = (ms: number | null): number | null => (tools.isStreamed && frames > 0 ? roundIfKnown(ms) : null);
   return {
     conversation: session.index,
     sessionId: session.id,
@@ -73,16 +71,16 @@ export function recordOf(flight: Flight, hasEnded: boolean, endMs: number, tools
     outcome,
     dueMs: roundToMicrosecond(flight.dueMs),
     startMs: roundToMicrosecond(flight.startMs),
-    lagMs: rounded(flight.lagMs),
-    sentMs: rounded(reply.sentMs),
+    lagMs: roundIfKnown(flight.lagMs),
+    sentMs: roundIfKnown(reply.sentMs),
     resends: reply.resends,
     firstOutputMs: ifStreamed(reply.firstOutputMs),
     firstAnswerMs: ifStreamed(reply.firstAnswerMs),
     firstChunkMs: ifStreamed(reply.firstChunkMs),
     lastOutputMs: ifStreamed(reply.lastOutputMs),
-    finishMs: rounded(reply.finishMs),
+    finishMs: roundIfKnown(reply.finishMs),
     endMs: roundToMicrosecond(endMs),
-    readDelayMs: rounded(reply.readDelayMs),
+    readDelayMs: roundIfKnown(reply.readDelayMs),
     reading: reply.reading,
     finishReason: reply.finishReason,
     frames: tools.isStreamed ? frames : 0,

@@ -1,3 +1,4 @@
+import { sumOf } from '../basics.js';
 import type { Session } from './session.js';
 
 const MIN_LIMIT_MS = 10_000;
@@ -5,7 +6,7 @@ const LIMIT_CYCLES = 5;
 
 export function entropyBits(counts: Iterable<number>): number {
   const all = [...counts].filter((count) => count > 0);
-  const total = all.reduce((sum, count) => sum + count, 0);
+  const total = sumOf(all);
   return all.reduce((bits, count) => bits - (count / total) * Math.log2(count / total), 0);
 }
 

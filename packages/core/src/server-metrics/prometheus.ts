@@ -1,3 +1,4 @@
+import { sumOf } from '../basics.js';
 import type { Readings } from './sample.js';
 
 const SPECULATION = {
@@ -55,7 +56,7 @@ export function readingsIn(text: string): Readings {
     for (const [reading, spellings] of Object.entries(names) as [keyof Readings, string[]][]) {
       const series = spellings.map((name) => byName.get(`${server}:${name}`)).find(Boolean);
       if (!series) continue;
-      const sum = [...series.values()].reduce((total, value) => total + value, 0);
+      const sum = sumOf([...series.values()]);
       readings[reading] = reading === 'kvUse' ? sum / series.size : sum;
     }
     // llama.cpp counts only the prompt tokens that it computed.

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
+import { anyOf, pause } from '../abort.js';
 import { messageOf } from '../errors.js';
 import type { Finding } from '../metrics/summary-types.js';
 import type { Recorder } from '../run/recorder.js';
@@ -42,8 +42,7 @@ export async function startSampling(
           saveError = error;
         });
   const [first, last] = [new AbortController(), new AbortController()];
-  const waitFor = (event: AbortController): Promise<void> =>
-    sleep(MAX_WAIT_MS, undefined, { signal: AbortSignal.any([event.signal, signal]) }).catch(() => {});
+  const waitFor = (event: AbortController): Promise<void> => pause(MAX_WAIT_MS, anyOf(event.signal, signal));
 
   const worker = new Worker(new URL('./worker.js', import.meta.url), { workerData: source, execArgv: [] });
   worker.on('message', ({ sample, isLast }: SampleMessage) => {

@@ -1,7 +1,7 @@
 import { createReadStream, existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { parseJson } from '../endpoints/failures.js';
+import { isRecord, parseJson } from '../basics.js';
 import { messageOf, PlanError } from '../errors.js';
 import { Ledger } from '../metrics/ledger.js';
 import type { TurnRecord } from '../metrics/record.js';
@@ -16,19 +16,26 @@ const MAX_LINE_CHARACTERS = 64 * 2 ** 20;
 export const runFolderOf = (path: string): string =>
   Object.values<string>(RUN_FILES).includes(basename(path)) ? dirname(path) : path;
 
+export const isRunFolder = (folder: string): boolean =>
+  [RUN_FILES.manifest, RUN_FILES.summary].some((name) => existsSync(join(folder, name)));
+
+/** What to tell the user, if a later version of turnpace wrote this file. */
+export function newerFormatProblem(path: string, content: unknown): string | undefined {
+  const version = Number(isRecord(content) && content.formatVersion);
+  return version > FORMAT_VERSION
+    ? `${path} has format ${version}, and this version reads format ${FORMAT_VERSION}. Upgrade turnpace.`
+    : undefined;
+}
+
 async function readRunFile<Content>(path: string): Promise<Content> {
   const text = await readFile(path).then(
     (bytes) => new TextDecoder().decode(bytes),
     (error) => Promise.reject(new PlanError(`${dirname(path)} is not the folder of a run: ${messageOf(error)}`)),
   );
   const content = parseJson(text) as Partial<Manifest> | undefined;
-  const version = Number(content?.formatVersion);
-  if (version > FORMAT_VERSION) {
-    throw new PlanError(
-      `${path} has format ${version}, and this version reads format ${FORMAT_VERSION}. Upgrade turnpace.`,
-    );
-  }
-  if (version !== FORMAT_VERSION || !content?.plan?.load || !content.server || !content.pacing) {
+  const newer = newerFormatProblem(path, content);
+  if (newer) throw new PlanError(newer);
+  if (Number(content?.formatVersion) !== FORMAT_VERSION || !content?.plan?.load || !content.server || !content.pacing) {
     throw new PlanError(`${path} is not a file of a turnpace run, or it is cut short.`);
   }
   return content as Content;

@@ -2,7 +2,9 @@ import { existsSync } from 'node:fs';
 import { mkdir, rename, rm, rmdir, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf, PlanError } from '../errors.js';
+import type { Ledger } from '../metrics/ledger.js';
 import type { TurnRecord } from '../metrics/record.js';
+import { summarize } from '../metrics/summary.js';
 import type { Manifest, Milestones, Summary } from '../metrics/summary-types.js';
 import type { Tick } from '../metrics/tick.js';
 import { RUN_FILES, toJsonFile } from './files.js';
@@ -105,4 +107,18 @@ export class RunWriter {
       await rmdir(folder).catch(() => {});
     }
   }
+}
+
+/** Summarizes a run and ends its files. A disk that failed is a finding, so that the caller still gets the figures. */
+export async function finishRun(
+  ledger: Ledger,
+  manifest: Manifest,
+  milestones: Milestones,
+  writer: RunWriter | undefined,
+): Promise<Summary> {
+  const summary = summarize(ledger, manifest, milestones);
+  const problem = await writer?.close(summary);
+  if (problem === undefined) return summary;
+  const findings = [...(milestones.findings ?? []), { code: 'not-saved', message: problem }];
+  return summarize(ledger, manifest, { ...milestones, findings });
 }

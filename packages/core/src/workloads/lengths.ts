@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { sumOf } from '../basics.js';
 
 /** A fixed number, or a distribution such as `uniform:100:500`. No spelling has a comma, so that lists of them can. */
 export type Length = number | string;
@@ -22,9 +23,6 @@ const BELL_POINTS = 2049;
 const BISECTIONS = 48;
 const MEAN_TOLERANCE = 1e-6;
 
-const sumOf = (values: readonly number[], term: (value: number, at: number) => number): number =>
-  values.reduce((sum, value, at) => sum + term(value, at), 0);
-
 /** Draws a position, each as often as its weight says. */
 export function weightedIndex(weights: readonly number[]): (random: () => number) => number {
   let total = 0;
@@ -45,7 +43,7 @@ export function weightedIndex(weights: readonly number[]): (random: () => number
 }
 
 function weighted(values: readonly number[], weights: readonly number[], isWhole: boolean): Lengths {
-  const total = sumOf(weights, (weight) => weight);
+  const total = sumOf(weights);
   const meanOf = (term: (value: number) => number): number =>
     sumOf(values, (value, at) => term(value) * (weights[at] as number)) / total;
   const pick = weightedIndex(weights);
@@ -78,7 +76,7 @@ export function bell(form: 'normal' | 'lognormal', mean: number, deviation: numb
   if (deviation === 0 || mean === min || mean === max) return weighted([mean], [1], isWhole);
   const scores = Array.from({ length: BELL_POINTS }, (_, at) => BELL_DEVIATIONS * ((2 * at) / (BELL_POINTS - 1) - 1));
   const weights = scores.map((score) => Math.exp(-(score ** 2) / 2));
-  const total = sumOf(weights, (weight) => weight);
+  const total = sumOf(weights);
   const isLog = form === 'lognormal';
   const sigma = isLog ? Math.sqrt(Math.log1p((deviation / mean) ** 2)) : deviation;
   const valueAt = (centre: number, score: number): number =>

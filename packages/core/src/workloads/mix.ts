@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { sumOf } from '../basics.js';
 import type { Conversation, Turn } from '../conversation.js';
 import { MAX_TURN_ROWS } from '../metrics/tick.js';
 import { count, MAX_TOKENS, seconds } from '../plan/fields.js';
@@ -63,7 +64,7 @@ function meansOf(
   { roundRatios }: Options,
   rounds: Round[],
 ): Record<'requests' | 'input' | 'output' | 'cached', number> {
-  const total = roundRatios.reduce((sum, weight) => sum + weight);
+  const total = sumOf(roundRatios);
   const means = { requests: 0, input: 0, output: 0, cached: 0 };
   let staying = 1;
   let history = 0;

@@ -1,3 +1,4 @@
+import { roundHalfToEven } from '../basics.js';
 import { PlanError } from '../errors.js';
 import { MAX_TOKENS } from '../plan/fields.js';
 
@@ -22,11 +23,6 @@ export interface Solution {
 
 /** Of the steps in which hit rates are tried. */
 const HALF_A_STEP = 0.005;
-
-export function roundHalfToEven(value: number): number {
-  const rounded = Math.round(value);
-  return rounded - value === 0.5 && rounded % 2 !== 0 ? rounded - 1 : rounded;
-}
 
 /** The length of the conversation that the mean request is part of. Long conversations hold more of the requests. */
 const turnsSeen = ({ numTurns, turnVariance = 0 }: Lengths): number => numTurns + turnVariance / numTurns;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { checkOptions, type Metric, type Summary } from '../../../core/src/index.js';
+import { checkOptions, hasTooFewSamples, type Metric, meanOf, type Summary } from '../../../core/src/index.js';
 import { type FigureName, figureOf } from '../figures.js';
-import { alphaForMany, type Difference, differenceOf, type Estimate, marginOf, meanOf } from '../statistics.js';
+import { alphaForMany, type Difference, differenceOf, type Estimate, marginOf } from '../statistics.js';
 import { type Pair, pairUp } from './pairs.js';
 import { readSide, type Side } from './sides.js';
 
@@ -60,7 +60,10 @@ type Measured = Pick<ComparisonRow, 'figure' | 'baseline' | 'candidate'> & { isJ
 
 function restsOnEnough(figure: FigureName, summaries: Summary[]): boolean {
   const [metric, statistic] = figure.split('.');
-  return statistic !== 'p99' || summaries.every(({ latencyMs }) => (latencyMs[metric as Metric]?.count ?? 0) >= 100);
+  return (
+    statistic !== 'p99' ||
+    summaries.every(({ latencyMs }) => !hasTooFewSamples(latencyMs[metric as Metric]?.count ?? 0, 99))
+  );
 }
 
 function noiseOf(figure: FigureName, before: number[], after: number[], summaries: Summary[]): Difference {

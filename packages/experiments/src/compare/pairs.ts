@@ -1,5 +1,4 @@
-import { PlanError } from '../../../core/src/index.js';
-import { changedPaths } from '../jobs.js';
+import { differencesOf, PlanError } from '../../../core/src/index.js';
 import { type Group, isSameWorkload } from './sides.js';
 
 export interface Pair {
@@ -10,10 +9,9 @@ export interface Pair {
 const hasManyServers = (groups: Group[]): boolean => new Set(groups.map(({ server }) => server)).size > 1;
 
 function differenceText({ baseline, candidate }: Pair): string {
-  const valueAt = (workload: unknown, path: string): string =>
-    JSON.stringify(path.split('.').reduce((value, key) => Object(value)[key], workload)) ?? 'unset';
-  const changes = changedPaths(baseline.workload, candidate.workload).map(
-    (path) => `${path} (${valueAt(baseline.workload, path)} against ${valueAt(candidate.workload, path)})`,
+  const show = (value: unknown): string => JSON.stringify(value) ?? 'unset';
+  const changes = differencesOf(baseline.workload, candidate.workload).map(
+    ({ path, one, other }) => `${path} (${show(one)} against ${show(other)})`,
   );
   return changes.join(', ') || `the server's settings (${baseline.server} against ${candidate.server})`;
 }

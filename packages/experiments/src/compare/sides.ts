@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { PlanError, RUN_FILES, readSummary, type Summary } from '../../../core/src/index.js';
-import { changedPaths, experimentFileOf, readExperiment } from '../jobs.js';
+import { isDeepStrictEqual } from 'node:util';
+import { isRunFolder, PlanError, readSummary, type Summary } from '../../../core/src/index.js';
+import { EXPERIMENT_FILE, experimentFileOf, readExperiment } from '../jobs.js';
 import { checkSaved, summarySchema } from '../saved-run.js';
 import { labelOf } from '../sweep/grid.js';
 import { readSweep, type Sweep } from '../sweep/results.js';
@@ -73,15 +74,11 @@ function groupsOfSweep({ points, repeats }: Sweep): Group[] {
   });
 }
 
-const isRunFolder = (path: string): boolean =>
-  [RUN_FILES.manifest, RUN_FILES.summary].some((name) => existsSync(join(path, name)));
-
 async function groupsAt(path: string): Promise<Group[]> {
   if (!existsSync(path)) throw new PlanError(`${path} does not exist. Give the folder of a run or of a sweep.`);
   const file = experimentFileOf(path);
   // A file that was renamed may be a sweep's or a run's.
-  const isSweep =
-    basename(file) === 'experiment.json' ? existsSync(file) : await readExperiment(file).catch(() => false);
+  const isSweep = basename(file) === EXPERIMENT_FILE ? existsSync(file) : await readExperiment(file).catch(() => false);
   if (isSweep) return groupsOfSweep(await readSweep(path));
   const names = isRunFolder(path) ? [] : await readdir(path).catch(() => []);
   const inside = names.map((name) => join(path, name)).filter(isRunFolder);
@@ -101,7 +98,7 @@ async function groupsOf(source: string | Summary | Sweep): Promise<Group[]> {
 }
 
 export const isSameWorkload = (a: Group, b: Group): boolean =>
-  a.workload !== undefined && changedPaths(a.workload, b.workload).length === 0;
+  a.workload !== undefined && isDeepStrictEqual(a.workload, b.workload);
 
 /** Tells plain runs of several workloads apart. */
 function describe({ summaries: [summary] }: Group): string {

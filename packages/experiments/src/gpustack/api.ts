@@ -15,7 +15,7 @@ import {
   statusFailure,
 } from '../../../core/src/index.js';
 import type { CheckedOptions } from './options.js';
-import { type Report, type Step, sleep } from './session.js';
+import { type Report, type Step, sleepSeconds } from './session.js';
 
 type Method = 'GET' | 'POST' | 'PUT' | 'PATCH';
 type Failure = ReturnType<typeof networkFailure>;
@@ -93,7 +93,7 @@ export class Api {
       if (step.obstacle !== message) this.report({ type: 'note', subject: 'retrying', message });
       step.obstacle = message;
       const backoffSeconds = Math.min(MAX_BACKOFF_SECONDS, this.timing.pollSeconds * 2 ** (attempt - 1));
-      await sleep(Math.min(3600, Math.max(backoffSeconds, (failure.retryAfterMs ?? 0) / 1000)), step.signal);
+      await sleepSeconds(Math.min(3600, Math.max(backoffSeconds, (failure.retryAfterMs ?? 0) / 1000)), step.signal);
     }
   }
 

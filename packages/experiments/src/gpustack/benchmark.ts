@@ -5,7 +5,7 @@ import { describeState, type Instance, instancesOf, type Model, WRITE_GRACE_SECO
 import { freeBenchmarkName, stemOf } from './names.js';
 import type { PlannedBenchmark } from './plan.js';
 import { droppedFields, warnOfDropped } from './server-checks.js';
-import { roundedPercent, type StateLog, type Step, sleep, within } from './session.js';
+import { roundedPercent, type StateLog, type Step, sleepSeconds, within } from './session.js';
 
 const benchmarkSchema = z.looseObject({
   id: z.int(),
@@ -111,7 +111,7 @@ export async function waitForEnd(
     if (see(record)) return record;
     // An unreachable instance may only be too busy to answer, and the benchmark can still end well.
     await checkInstance(api, step, on, ['running', 'unreachable']);
-    await sleep(api.timing.pollSeconds, step.signal);
+    await sleepSeconds(api.timing.pollSeconds, step.signal);
   }
 }
 
@@ -124,7 +124,7 @@ export async function checkInstance(api: Api, step: Step, on: Deployed, healthy 
 
 /** Version 2.2 says `completed` first and uploads the metrics afterwards. */
 export async function waitForMetrics(api: Api, step: Step, id: number): Promise<Benchmark> {
-  for (; ; await sleep(api.timing.pollSeconds, step.signal)) {
+  for (; ; await sleepSeconds(api.timing.pollSeconds, step.signal)) {
     const record = await readBenchmark(api, step, id);
     if (METRICS.some((field) => (record[field] ?? null) !== null)) return record;
     step.obstacle = `it has none, and is ${describeState(api, record)}`;

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import {
   checkOptions,
   count,
+  isRecord,
   messageOf,
   PlanError,
   positiveSeconds,
@@ -10,9 +11,6 @@ import {
 } from '../../../core/src/index.js';
 
 type Mapping = Record<string, unknown>;
-
-const isMapping = (value: unknown): value is Mapping =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 const TEXT_KEYS = new Set([
   'model',
@@ -27,7 +25,7 @@ const TEXT_KEYS = new Set([
 /** Drops empty keys, and below `TEXT_KEYS` takes scalars as they were written: version 0.10 is not 0.1. */
 function asWritten(typed: unknown, written: unknown, isText = false): unknown {
   if (Array.isArray(typed)) return typed.map((item, index) => asWritten(item, (written as unknown[])?.[index], isText));
-  if (!isMapping(typed)) return isText && typed !== null ? (written ?? String(typed)) : typed;
+  if (!isRecord(typed)) return isText && typed !== null ? (written ?? String(typed)) : typed;
   const entries = Object.entries(typed).filter(([, value]) => value !== null);
   return Object.fromEntries(
     entries.map(([key, value]) => [key, asWritten(value, (written as Mapping)?.[key], isText || TEXT_KEYS.has(key))]),
@@ -60,12 +58,12 @@ async function readAsWritten(path: string): Promise<Mapping> {
 }
 
 // GPUStack's own tools read YAML 1.1, where yes, no, on and off are booleans.
-export const yesOrNo = z.union([z.boolean(), z.stringbool()], 'expected true or false');
+const yesOrNo = z.union([z.boolean(), z.stringbool()], 'expected true or false');
 const name = z.string().trim().min(1);
 const description = z.unknown().optional();
 
 /** Takes a fixed name in any letter case. */
-export const oneOf = <const Names extends readonly [string, ...string[]]>(names: Names): z.ZodType<Names[number]> =>
+const oneOf = <const Names extends readonly [string, ...string[]]>(names: Names): z.ZodType<Names[number]> =>
   z.preprocess(
     (value) => names.find((known) => known.toLowerCase() === String(value).trim().toLowerCase()) ?? value,
     z.enum(names),

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { ServerError } from '../../../core/src/index.js';
 import { type Api, hasStatus, unlessStatus } from './api.js';
 import { ID_FIELDS, type PlannedRun } from './plan.js';
-import { roundedPercent, type StateLog, type Step, sleep, within } from './session.js';
+import { roundedPercent, type StateLog, type Step, sleepSeconds, within } from './session.js';
 
 const modelSchema = z.looseObject({ id: z.int(), name: z.string() });
 const instanceSchema = z.looseObject({
@@ -48,7 +48,7 @@ export async function modelsNamed(api: Api, step: Step, name: string): Promise<M
 export const foreignFields = (model: Model, wanted: WantedModel): string[] =>
   (['cluster_id', 'backend', 'source', ID_FIELDS[wanted.source]] as const).filter((key) => model[key] !== wanted[key]);
 
-export async function findModel(api: Api, step: Step, wanted: WantedModel): Promise<Model | undefined> {
+async function findModel(api: Api, step: Step, wanted: WantedModel): Promise<Model | undefined> {
   return (await modelsNamed(api, step, wanted.name)).find((model) => foreignFields(model, wanted).length === 0);
 }
 
@@ -91,7 +91,7 @@ export function scaleToZero(api: Api, wanted: WantedModel, known?: Model, signal
         if (instances.length === 0) return round > 0;
         step.obstacle = `${instances.length} instance(s) still listed`;
       }
-      await sleep(pollSeconds, step.signal);
+      await sleepSeconds(pollSeconds, step.signal);
     }
   });
 }
@@ -124,7 +124,7 @@ export async function deployModel(api: Api, wanted: WantedModel, log: StateLog, 
   if (!isCurrent && (model.replicas !== 0 || instances.length > 0)) {
     log.enter('removing the old instance');
     await scaleToZero(api, wanted, model, signal);
-    await sleep(restSeconds, signal);
+    await sleepSeconds(restSeconds, signal);
     log.enter('deploying');
   }
   return write('PUT', `/v2/models/${model.id}`);
@@ -140,7 +140,7 @@ export function waitForInstance(
   const advice = 'If it needs longer, raise health_check.timeout.';
   const deadline = { seconds: run.startSeconds, doing: `waiting for ${model.name} to start`, advice, signal };
   return within(deadline, async (step) => {
-    for (let hadInstance = false; ; await sleep(run.pollSeconds, step.signal)) {
+    for (let hadInstance = false; ; await sleepSeconds(run.pollSeconds, step.signal)) {
       const [instance] = await instancesOf(api, step, model);
       if (instance?.state === 'running') return instance;
       step.obstacle = instance ? describeState(api, instance) : 'it has no instance';

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { appendFile, rename, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { readExperiment } from '../jobs.js';
+import { toJsonFile } from '../../../core/src/index.js';
+import { EXPERIMENT_FILE, readExperiment } from '../jobs.js';
 import { slug } from './names.js';
 
 export const KIND = 'gpustack';
@@ -17,7 +18,7 @@ export function freeName(outputDir: string, stem: string, extension = ''): strin
 export async function saveRecord(outputDir: string | undefined, name: string, record: object): Promise<string | null> {
   if (outputDir === undefined) return null;
   const file = freeName(outputDir, slug(name), '.json');
-  await writeFile(join(outputDir, file), `${JSON.stringify(record, null, 2)}\n`, { flag: 'wx', flush: true });
+  await writeFile(join(outputDir, file), toJsonFile(record), { flag: 'wx', flush: true });
   return file;
 }
 
@@ -31,7 +32,7 @@ export async function logDeployment(outputDir: string | undefined, deployment: o
  * One that says `running` stays for the job runner to refuse, since its process may be alive.
  */
 export async function setAsideEarlier(outputDir: string): Promise<string | undefined> {
-  const path = join(outputDir, 'experiment.json');
+  const path = join(outputDir, EXPERIMENT_FILE);
   if (!existsSync(path)) return undefined;
   const { kind, status } = await readExperiment(path);
   if (kind !== KIND || status === 'running') return undefined;

@@ -1,4 +1,4 @@
-import { PlanError } from '../../../core/src/index.js';
+import { PlanError, sumOf } from '../../../core/src/index.js';
 import { type Config, type Profile, readConfig, readProfiles } from './files.js';
 import { benchmarkBaseOf, modelNameOf } from './names.js';
 import type { CheckedOptions } from './options.js';
@@ -81,7 +81,7 @@ function neededSecondsOf(profile: Profile, rate: number): number {
   const stages = profile.stages?.map((stage) => pointSeconds(stage.rate, stage.max_requests, stage.max_seconds));
   return (
     profile.max_total_seconds ??
-    stages?.reduce((sum, seconds) => sum + seconds) ??
+    (stages && sumOf(stages)) ??
     pointSeconds(rate, profile.total_requests, profile.max_seconds)
   );
 }

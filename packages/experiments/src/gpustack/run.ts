@@ -1,4 +1,4 @@
-import { checkOptions, messageOf, PlanError } from '../../../core/src/index.js';
+import { anyOf, checkOptions, messageOf, PlanError } from '../../../core/src/index.js';
 import { type Experiment, FatalJobError, type Job, type NextJob, runJobs } from '../jobs.js';
 import { Api } from './api.js';
 import { type Deployment, deploymentOf, type GpustackDeployment } from './deployment.js';
@@ -10,7 +10,7 @@ import { type GpustackPlan, resolvePlan } from './plan.js';
 import type { GpustackResult } from './results.js';
 import { secretsIn, withoutSecrets } from './secrets.js';
 import { checkServer } from './server-checks.js';
-import { sleep } from './session.js';
+import { sleepSeconds } from './session.js';
 
 export interface GpustackExperiment extends Experiment<GpustackResult> {
   outcome: GpustackResult['outcome'];
@@ -58,7 +58,7 @@ export async function runGpustack(input: GpustackOptions): Promise<GpustackExper
   const plan = await resolvePlan(options);
   const { outputDir } = plan;
   const listenerFailed = new AbortController();
-  const signal = AbortSignal.any([listenerFailed.signal, ...(options.signal ? [options.signal] : [])]);
+  const signal = anyOf(listenerFailed.signal, options.signal);
   const report = reporterFor(options.onProgress, (error) => listenerFailed.abort(error));
   const warn = (message: string): void => report({ type: 'warning', message });
   const api = new Api(options, secretsIn(plan), report);
@@ -119,7 +119,7 @@ export async function runGpustack(input: GpustackOptions): Promise<GpustackExper
     const run = async (): Promise<GpustackResult> => {
       const blocker = leak();
       if (blocker) throw new FatalJobError(`Not run: ${blocker.model} could not be scaled down.`);
-      if (restUntilMs > performance.now()) await sleep((restUntilMs - performance.now()) / 1000, signal);
+      if (restUntilMs > performance.now()) await sleepSeconds((restUntilMs - performance.now()) / 1000, signal);
       return deployment.use((on) => measure({ api, planned, on, outputDir, options, signal }));
     };
     return { id: planned.id, parameters: planned.parameters, run };

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { ServerError } from '../../../core/src/index.js';
+import { MAX_TIMER_MS, ServerError } from '../../../core/src/index.js';
 
 export type StepProgress =
   | { type: 'state-started'; subject: string; state: string }
@@ -19,7 +19,7 @@ export interface Step {
   obstacle?: string;
 }
 
-export const sleep = (seconds: number, signal?: AbortSignal): Promise<void> =>
+export const sleepSeconds = (seconds: number, signal?: AbortSignal): Promise<void> =>
   delay(seconds * 1000, undefined, { signal });
 
 export interface Deadline {
@@ -42,7 +42,7 @@ export async function within<Result>(deadline: Deadline, work: (step: Step) => P
     over.abort();
     timers.push(setTimeout(() => cutOff.abort(), graceSeconds * 1000));
   };
-  const timers = [setTimeout(end, Math.min(2 ** 31 - 1, seconds * 1000))];
+  const timers = [setTimeout(end, Math.min(MAX_TIMER_MS, seconds * 1000))];
   signal?.addEventListener('abort', end, { once: true });
   try {
     return await work(step);

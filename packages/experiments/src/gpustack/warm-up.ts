@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { ServerError } from '../../../core/src/index.js';
 import { type Api, unlessStatus } from './api.js';
-import { type Step, sleep, within } from './session.js';
+import { type Step, sleepSeconds, within } from './session.js';
 
 const MAX_FAILURES = 3;
 
@@ -16,7 +16,7 @@ export function waitForRoute(api: Api, modelName: string, signal: AbortSignal): 
   const { stepSeconds: seconds, pollSeconds } = api.timing;
   const advice = 'Check that the model has a route of its own name, and that the key may use it.';
   return within({ seconds, doing: `waiting for /v1/models to list ${modelName}`, advice, signal }, async (step) => {
-    for (; ; await sleep(pollSeconds, step.signal)) {
+    for (; ; await sleepSeconds(pollSeconds, step.signal)) {
       const served = (await servedModels(api, step)) ?? [modelName];
       // An organisation's models are served as "organisation/name".
       const [name, other] = served.filter((id) => id === modelName || id.endsWith(`/${modelName}`));
@@ -40,6 +40,6 @@ export async function warmUp(api: Api, servedName: string, requests: number, sig
     if (++failed === MAX_FAILURES)
       throw new ServerError(reason, `${failed} warm-up requests failed. The last: ${message}`);
     const { pollSeconds, stepSeconds } = api.timing;
-    await sleep(Math.max(pollSeconds, Math.min(stepSeconds, retryAfterMs / 1000)), signal);
+    await sleepSeconds(Math.max(pollSeconds, Math.min(stepSeconds, retryAfterMs / 1000)), signal);
   }
 }

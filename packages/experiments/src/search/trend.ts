@@ -1,4 +1,5 @@
-import { differenceOf, marginOf, meanOf, quantileOf } from '../statistics.js';
+import { meanOf, sumOf } from '../../../core/src/index.js';
+import { differenceOf, marginOf, quantileOf } from '../statistics.js';
 
 /** One request that succeeded. Times are in milliseconds, and waits count from when it was due. */
 export interface Sample {
@@ -55,6 +56,6 @@ export function servedRateOf(samples: readonly Sample[], untilMs: number): numbe
   const fadeMs = Math.min(requestMs, viewMs - spanMs);
   const weightAt = (ageMs: number): number =>
     Math.max(0, Math.min(1, ageMs / fadeMs, (spanMs + fadeMs - ageMs) / fadeMs));
-  const ended = ends.reduce((sum, endMs) => sum + weightAt(untilMs - endMs), 0);
+  const ended = sumOf(ends, (endMs) => weightAt(untilMs - endMs));
   return ended > 0 ? (ended * 1000) / spanMs : null;
 }

@@ -1,10 +1,10 @@
-import { stringify } from 'csv-stringify/sync';
 import { printable } from '../../../core/src/index.js';
+import { type CsvCell, csvOf } from '../csv.js';
 import type { SpecSweepRow } from './results.js';
 
 const decimal = (value: number | null): string | undefined => value?.toFixed(6);
 
-const COLUMNS: Record<string, (row: SpecSweepRow) => string | number | null | undefined> = {
+const COLUMNS: Record<string, (row: SpecSweepRow) => CsvCell> = {
   workload: (row) => row.workload,
   backend: (row) => row.backend,
   tp: (row) => row.tp,
@@ -41,5 +41,5 @@ const COLUMNS: Record<string, (row: SpecSweepRow) => string | number | null | un
 
 export function specSweepCsv(rows: readonly SpecSweepRow[]): string {
   const cells = rows.map((row) => Object.values(COLUMNS).map((cellOf) => cellOf(row)));
-  return stringify([Object.keys(COLUMNS), ...cells], { escape_formulas: true });
+  return csvOf([Object.keys(COLUMNS), ...cells]);
 }

@@ -1,6 +1,6 @@
-import type { Finding } from '../../../core/src/index.js';
+import { type Finding, meanOf, roundHalfToEven } from '../../../core/src/index.js';
 import type { Experiment, JobRecord } from '../jobs.js';
-import { meanOf, varianceOf } from '../statistics.js';
+import { varianceOf } from '../statistics.js';
 
 export const SPEC_SWEEP_KIND = 'spec-sweep';
 
@@ -81,10 +81,7 @@ export interface SpecSweep extends SpecSweepExperiment {
 export const mean = (values: number[]): number | null => (values.length > 0 ? meanOf(values) : null);
 const deviation = (values: number[]): number | null => (values.length > 1 ? Math.sqrt(varianceOf(values)) : null);
 
-function roundHalfToEven(value: number | null): number | null {
-  if (value === null) return null;
-  return value % 1 === 0.5 ? 2 * Math.round(value / 2) : Math.round(value);
-}
+const wholeMean = (values: number[]): number | null => (values.length > 0 ? roundHalfToEven(meanOf(values)) : null);
 
 const parametersOf = (job: JobRecord<SpecJobResult>): SpecJobParameters => job.parameters as SpecJobParameters;
 
@@ -108,13 +105,13 @@ function rowOf(jobs: JobRecord<SpecJobResult>[]): SpecSweepRow {
     outputTokensPerSecondStd: deviation(valuesOf('outputTokensPerSecond')),
     wallSeconds: mean(valuesOf('wallSeconds')),
     wallSecondsStd: deviation(valuesOf('wallSeconds')),
-    outputTokens: roundHalfToEven(mean(valuesOf('outputTokens'))),
+    outputTokens: wholeMean(valuesOf('outputTokens')),
     speedUp: null,
     acceptLength: mean(valuesOf('acceptLength')),
     acceptLengthStd: deviation(valuesOf('acceptLength')),
     acceptLengthAtConcurrency1: null,
     pooledAcceptLength: mean(valuesOf('pooledAcceptLength')),
-    verifySteps: roundHalfToEven(mean(valuesOf('verifySteps'))),
+    verifySteps: wholeMean(valuesOf('verifySteps')),
     findings: [...new Map(findings.map((finding) => [finding.code, finding])).values()],
   };
 }

@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { checkOptions, messageOf, PlanError } from '../../../core/src/index.js';
+import { anyOf, checkOptions, messageOf, PlanError } from '../../../core/src/index.js';
 import { FatalJobError, runJobs } from '../jobs.js';
 import { freePort, withManagedServer } from '../managed-server.js';
 import { commandText, withoutSecrets } from '../server-log.js';
@@ -68,7 +68,7 @@ async function runJob(plan: SweepPlan, job: PlannedJob, hooks: SpecSweepHooks): 
     cancelSignal,
   };
   const result = await withManagedServer(server, (died) =>
-    measure({ ...measurement, endpoint, signal: AbortSignal.any([signal, died]) }),
+    measure({ ...measurement, endpoint, signal: anyOf(signal, died) }),
   );
   return { ...result, runFolder };
 }
@@ -91,7 +91,7 @@ export async function planSpecSweep(options: SpecSweepOptions = {}): Promise<Spe
 /** Measures throughput and acceptance length for each mode, workload and concurrency, each on a new SGLang server. */
 export async function runSpecSweep(options: SpecSweepOptions = {}): Promise<SpecSweep> {
   const { signal: stopSignal, cancelSignal, onProgress, ...given } = options;
-  const signal = AbortSignal.any([stopSignal, cancelSignal].filter((one) => one !== undefined));
+  const signal = anyOf(stopSignal, cancelSignal);
   const settings = checkOptions(specSweepSchema, given);
   const plan = await openPlan(settings, signal, (problem) => {
     throw new PlanError(problem);

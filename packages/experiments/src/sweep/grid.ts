@@ -22,9 +22,9 @@ export function gridOf(axes: readonly Axis[], repeats: number): AxisValues[] {
   );
 }
 
-export const axisNameOf = (path: string): string => path.slice(path.indexOf('.') + 1);
+const axisNameOf = (path: string): string => path.slice(path.indexOf('.') + 1);
 
-export const valueText = (value: unknown): string => (Array.isArray(value) ? `[${value.join(' ')}]` : String(value));
+const valueText = (value: unknown): string => (Array.isArray(value) ? `[${value.join(' ')}]` : String(value));
 
 export const labelOf = (values: AxisValues): string =>
   Object.entries(values)

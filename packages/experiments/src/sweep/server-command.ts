@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { PlanError, positiveSeconds } from '../../../core/src/index.js';
+import { PlanError, positiveSeconds, REDACTED } from '../../../core/src/index.js';
 import { secretsIn, withoutSecrets } from '../server-log.js';
 import type { AxisValues } from './grid.js';
 
@@ -60,7 +60,7 @@ export function launchOf(
 /** What decides the results, without secrets. The settings are saved as axes. */
 export function savedServerOf({ command, env }: SweptServer): Pick<SweptServer, 'command' | 'env'> {
   const secrets = secretsIn([], env);
-  const entries = Object.entries(env).map(([name, value]) => [name, secrets.includes(value) ? 'REDACTED' : value]);
+  const entries = Object.entries(env).map(([name, value]) => [name, secrets.includes(value) ? REDACTED : value]);
   return { command: withoutSecrets(command), env: Object.fromEntries(entries) };
 }
 

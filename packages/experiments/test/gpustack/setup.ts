@@ -22,7 +22,7 @@ const CONFIG = {
   test_cases: ['Latency'],
   runs: [RUN],
 };
-export const TIMING = { pollSeconds: 0.005, restSeconds: 0 };
+const TIMING = { pollSeconds: 0.005, restSeconds: 0 };
 
 /** Writes both files to a new folder. Each is text, or an object laid over the usual content. */
 export async function writeFiles({ config = {}, profiles = PROFILES } = {}) {

@@ -1,6 +1,6 @@
 // A comparison's words, the same in the terminal and in a report.
+import { figure, percent } from '../../../core/src/index.js';
 import type { ComparedPoint, Comparison, ComparisonRow } from '../../../experiments/src/index.js';
-import { figure, percent } from '../figures.js';
 
 const NAMES: Record<string, string> = {
   requestsPerSecond: 'Requests/s',

@@ -1,5 +1,5 @@
+import { distinct, figure } from '../../../core/src/index.js';
 import type { GpustackFigures, GpustackJobParameters } from '../../../experiments/src/index.js';
-import { figure } from '../figures.js';
 import type { Chart } from '../page/chart.js';
 import { type Block, chartsBlock, joined, type Page, present, type Section } from '../page/page.js';
 import { nameWithin, type Subject } from '../subjects.js';
@@ -127,7 +127,7 @@ export function gpustackPage(subjects: Subject<'gpustack'>[], wording: Wording):
     headline: present([`${passed} of ${counted(jobs.length, 'benchmark')} passed.`, unfinished]).join(' '),
     notes: groupedNotes(notes, jobs.length),
   };
-  const distinct = (values: (string | null)[]): string[] => [...new Set(present(values))];
+
   const engines = distinct(
     results.map(({ engine }) =>
       engine === 'gpustack' ? "measured by GPUStack's own benchmark" : 'measured by turnpace',
@@ -136,9 +136,11 @@ export function gpustackPage(subjects: Subject<'gpustack'>[], wording: Wording):
   const runs = distinct(rows.map(({ run }) => run));
   return {
     title: 'GPUStack benchmarks',
-    subtitle: [...subjects.map(({ name }) => name), ...engines, ...distinct(results.map(({ gpus }) => gpus))].join(
-      ' · ',
-    ),
+    subtitle: [
+      ...subjects.map(({ name }) => name),
+      ...engines,
+      ...distinct(present(results.map(({ gpus }) => gpus))),
+    ].join(' · '),
     sections: [
       { blocks: [verdict] },
       ...distinct(rows.map(({ profile }) => profile)).map((name) =>

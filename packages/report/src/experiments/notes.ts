@@ -1,4 +1,5 @@
-import type { Experiment } from '../../../experiments/src/index.js';
+import { decimalsFor, figure } from '../../../core/src/index.js';
+import type { Estimate, Experiment } from '../../../experiments/src/index.js';
 import type { Cell, Tone } from '../page/page.js';
 
 const MAX_NAMES = 3;
@@ -33,4 +34,9 @@ export function groupedNotes(notes: { about: string; key?: string; message: stri
     const more = names.length > shown ? ` (and ${names.length - shown} more)` : '';
     return `${names.slice(0, shown).join('; ')}${more}: ${message}`;
   });
+}
+
+export function estimateText(estimate: Estimate | null): string {
+  if (!estimate || estimate.high === null) return figure(estimate?.mean);
+  return `${figure(estimate.mean)} ±${figure(estimate.high - estimate.mean, decimalsFor(estimate.mean))}`;
 }

@@ -1,5 +1,5 @@
+import { figure } from '../../../core/src/index.js';
 import type { SpecSweepRow } from '../../../experiments/src/index.js';
-import { figure } from '../figures.js';
 import type { Chart, Point } from '../page/chart.js';
 import { type Block, chartsBlock, joined, type Page, present, type Section } from '../page/page.js';
 import { nameWithin, type Subject } from '../subjects.js';

@@ -1,12 +1,11 @@
-import type { Summary } from '../../../core/src/index.js';
-import { type Estimate, figuresOf, type Search, type Sweep, type SweepPoint } from '../../../experiments/src/index.js';
-import { decimalsFor, figure, percent } from '../figures.js';
+import { percent, type Summary } from '../../../core/src/index.js';
+import { figuresOf, type Search, type Sweep, type SweepPoint } from '../../../experiments/src/index.js';
 import { type Block, type Cell, chartsBlock, joined, type Page, present, type Section } from '../page/page.js';
 import { loadText, sloText, timeText } from '../run/run-page.js';
 import { nameWithin, runsOf, type Subject } from '../subjects.js';
 import type { Wording } from '../wording.js';
 import { type Curve, curveCharts, type LoadPoint } from './curves.js';
-import { counted, groupedNotes, outcomeCell, UNFINISHED } from './notes.js';
+import { counted, estimateText, groupedNotes, outcomeCell, UNFINISHED } from './notes.js';
 
 type Swept = Subject<'sweep' | 'search'>;
 type Verdict = Block & { kind: 'verdict' };
@@ -37,11 +36,6 @@ const FIGURE_HEAD = [
 ];
 
 const short = (load: number): string => String(Number(load.toPrecision(6)));
-
-function estimateText(estimate: Estimate | null): string {
-  if (!estimate || estimate.high === null) return figure(estimate?.mean);
-  return `${figure(estimate.mean)} ±${figure(estimate.high - estimate.mean, decimalsFor(estimate.mean))}`;
-}
 
 function figureCells(figures: SweepPoint['figures']): Cell[] {
   const names = [

@@ -1,16 +1,8 @@
-import { stringify } from 'csv-stringify/sync';
-import { latenciesOf, meetsSlo, type TurnRecord, visitRun } from '../../../core/src/index.js';
+import { latenciesOf, meetsSlo, roundIfKnown, type TurnRecord, visitRun } from '../../../core/src/index.js';
+import { type CsvCell, csvOf } from '../../../experiments/src/index.js';
 import type { ShownRun } from '../run/run.js';
 
 export type Write = (text: string) => Promise<void>;
-export type CsvCell = string | number | boolean | null | undefined;
-
-/** A leading apostrophe keeps a spreadsheet from running text as a formula. */
-const CSV_OPTIONS = { escape_formulas: true, cast: { boolean: String } };
-
-export const csvOf = (rows: CsvCell[][]): string => stringify(rows, CSV_OPTIONS);
-
-const toMicrosecond = (ms: number | null): number | null => (ms === null ? null : Math.round(ms * 1000) / 1000);
 
 type Request = TurnRecord & { latency: ReturnType<typeof latenciesOf>; run: ShownRun };
 
@@ -21,16 +13,16 @@ const REQUEST_COLUMNS: Record<string, (request: Request) => CsvCell> = {
   turn: ({ turn }) => turn + 1,
   phase: ({ phase }) => phase,
   outcome: ({ outcome }) => outcome.kind,
-  due_ms: ({ dueMs }) => toMicrosecond(dueMs),
-  sent_ms: ({ sentMs }) => toMicrosecond(sentMs),
-  end_ms: ({ endMs }) => toMicrosecond(endMs),
-  lag_ms: ({ lagMs }) => toMicrosecond(lagMs),
-  ttft_ms: ({ latency }) => toMicrosecond(latency.ttft),
-  ttft_from_due_ms: ({ latency }) => toMicrosecond(latency.ttftFromDue),
-  first_answer_ms: ({ latency }) => toMicrosecond(latency.firstAnswer),
-  first_chunk_ms: ({ latency }) => toMicrosecond(latency.firstChunk),
-  tpot_ms: ({ latency }) => toMicrosecond(latency.tpot),
-  e2e_ms: ({ latency }) => toMicrosecond(latency.e2e),
+  due_ms: ({ dueMs }) => roundIfKnown(dueMs),
+  sent_ms: ({ sentMs }) => roundIfKnown(sentMs),
+  end_ms: ({ endMs }) => roundIfKnown(endMs),
+  lag_ms: ({ lagMs }) => roundIfKnown(lagMs),
+  ttft_ms: ({ latency }) => roundIfKnown(latency.ttft),
+  ttft_from_due_ms: ({ latency }) => roundIfKnown(latency.ttftFromDue),
+  first_answer_ms: ({ latency }) => roundIfKnown(latency.firstAnswer),
+  first_chunk_ms: ({ latency }) => roundIfKnown(latency.firstChunk),
+  tpot_ms: ({ latency }) => roundIfKnown(latency.tpot),
+  e2e_ms: ({ latency }) => roundIfKnown(latency.e2e),
   input_tokens: ({ inputTokens }) => inputTokens,
   cached_tokens: ({ cachedTokens }) => cachedTokens,
   output_tokens: ({ outputTokens }) => outputTokens,
@@ -57,3 +49,5 @@ export async function writeRequestsCsv(runs: ShownRun[], write: Write): Promise<
   }
   await flush();
 }
+
+export const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);

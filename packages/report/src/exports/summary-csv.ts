@@ -1,11 +1,10 @@
 import { METRICS, type Summary } from '../../../core/src/index.js';
+import { type CsvCell, csvOf } from '../../../experiments/src/index.js';
 import { gpustackRows } from '../experiments/gpustack-page.js';
 import { runsOf, type Subject } from '../subjects.js';
-import { type CsvCell, csvOf } from './csv.js';
+import { snakeCase } from './csv.js';
 
 type Row = Record<string, CsvCell>;
-
-const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
 function summaryRow(summary: Summary): Row {
   const { plan, requests, throughput, tokens, cache, slo, window } = summary;

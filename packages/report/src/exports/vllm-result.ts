@@ -1,13 +1,14 @@
 import {
   DEFAULT_GAMMA_SHAPE,
   Distribution,
+  leastOf,
   type Summary,
   type Tick,
   type TurnRecord,
   visitRun,
 } from '../../../core/src/index.js';
 import type { ShownRun } from '../run/run.js';
-import { type Sample, sampleOf, sampleOfBuckets } from '../sample.js';
+import { type Sample, sampleOf, sampleOfDistribution } from '../sample.js';
 
 const BACKENDS = { chat: 'openai-chat', completions: 'openai', generate: 'sglang' };
 
@@ -50,7 +51,7 @@ function speculationOf({ serverMetrics }: Summary): Record<string, number> | und
 
 /** vLLM's peaks, over whole seconds from the first request. It counts frames as tokens. */
 function peaksOf(replies: Record<'sentMs' | 'ttft' | 'e2el' | 'frames', number[]>): Record<string, number> {
-  const originMs = replies.sentMs.reduce((least, ms) => Math.min(least, ms), Number.POSITIVE_INFINITY);
+  const originMs = leastOf(replies.sentMs);
   const frames: number[] = [];
   const requests: number[] = [];
   for (const [index, sentMs] of replies.sentMs.entries()) {
@@ -104,7 +105,7 @@ export async function vllmResultOf({ summary, path }: ShownRun): Promise<Record<
   const duration = toMs > fromMs ? (toMs - fromMs) / 1000 : null;
   const perSecond = (amount: number): number | null => duration && amount / duration;
   const isStreamed = summary.plan.endpoint.stream;
-  const itl = { ...sampleOfBuckets(gaps.save().buckets), mean: gaps.count > 0 ? gaps.sumMs / gaps.count : null };
+  const itl = sampleOfDistribution(gaps);
   return {
     ...setupOf(summary),
     num_prompts: requests.measured,

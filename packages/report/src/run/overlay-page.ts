@@ -1,5 +1,5 @@
+import { figure } from '../../../core/src/index.js';
 import { counted, groupedNotes, outcomeCell } from '../experiments/notes.js';
-import { figure } from '../figures.js';
 import type { Block, Page, Section } from '../page/page.js';
 import type { Wording } from '../wording.js';
 import type { ShownRun } from './run.js';

@@ -1,5 +1,4 @@
-import type { Metric, Slo, Summary } from '../../../core/src/index.js';
-import { figure, percent } from '../figures.js';
+import { figure, hasTooFewSamples, type Metric, percent, type Slo, type Summary } from '../../../core/src/index.js';
 import {
   type Block,
   chartsBlock,
@@ -48,7 +47,7 @@ function verdictOf(summary: Summary): { tone: Tone; headline: string } {
 function tilesOf({ latencyMs, throughput, requests, slo, plan }: Summary): Tile[] {
   const latency = (metric: Metric): Tile | null => {
     const statistics = latencyMs[metric];
-    const caveat = statistics && statistics.count < 100 ? ', few samples' : '';
+    const caveat = statistics && hasTooFewSamples(statistics.count, 99) ? ', few samples' : '';
     return (
       statistics && {
         label: `${METRIC_NAMES[metric]} p50`,
@@ -91,7 +90,7 @@ function latencyTable({ latencyMs, plan }: Summary): Block | false {
     const statistics = latencyMs[metric];
     if (!statistics) return [];
     const percentiles = ([50, 90, 95, 99] as const).map(
-      (rank) => figure(statistics[`p${rank}`]) + (statistics.count * (100 - rank) < 100 ? '*' : ''),
+      (rank) => figure(statistics[`p${rank}`]) + (hasTooFewSamples(statistics.count, rank) ? '*' : ''),
     );
     const label = metric === 'firstChunk' ? `Chunk ${plan.firstChunkThreshold}` : name;
     return [[label, figure(statistics.mean), ...percentiles, figure(statistics.max), whole(statistics.count)]];

@@ -1,5 +1,4 @@
-import type { Metric, Summary } from '../../../core/src/index.js';
-import { figure } from '../figures.js';
+import { figure, type Metric, type Summary } from '../../../core/src/index.js';
 import type { Axis, Chart, Point, Series } from '../page/chart.js';
 import { inPercent, limitsOn, METRIC_NAMES, type ShownRun } from './run.js';
 

@@ -1,4 +1,4 @@
-import { figure } from '../figures.js';
+import { figure } from '../../../core/src/index.js';
 import type { Axis, Chart, Point, Series } from '../page/chart.js';
 import { type Absent, present } from '../page/page.js';
 import type { RunProfile, TimeBin } from './profile.js';

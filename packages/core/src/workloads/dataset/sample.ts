@@ -1,6 +1,7 @@
+import { isRecord } from '../../basics.js';
 import type { Message } from '../../conversation.js';
 import { BrokenRow, type Fields, type Layout, plainName, quoted } from '../../files/row.js';
-import { firstOf, isBlank, isRecord, listIn, tokenCountIn } from '../../files/values.js';
+import { firstOf, isBlank, listIn, tokenCountIn } from '../../files/values.js';
 
 export interface TextMessage {
   role: Message['role'];

@@ -1,10 +1,11 @@
+import { parseJson } from '../../basics.js';
 import { discoverServer } from '../../endpoints/discovery.js';
-import { networkFailure, parseJson } from '../../endpoints/failures.js';
+import { networkFailure } from '../../endpoints/failures.js';
 import { httpText } from '../../endpoints/http.js';
 import { routeTo } from '../../endpoints/route.js';
 import { parseUrl, type Target } from '../../endpoints/target.js';
 import { PlanError, ServerError } from '../../errors.js';
-import { printable, scrubberFor } from '../../plan/secrets.js';
+import { scrubberFor } from '../../plan/secrets.js';
 
 const STATUS_TIMEOUT_MS = 10_000;
 const GB_BYTES = 2 ** 30;
@@ -54,7 +55,7 @@ export async function askTokensPerGb(lmcacheUrl: string, engine: Target, signal?
   const unusable = (reason: string, cause: string): ServerError =>
     new ServerError(
       reason,
-      `Cannot size the workload from ${url.origin}${path}: ${printable(scrubberFor(route.secrets)(cause))}. ` +
+      `Cannot size the workload from ${url.origin}${path}: ${scrubberFor(route.secrets)(cause)}. ` +
         'Check `workload.lmcacheUrl`, or give `workload.tokensPerGbKvcache`.',
     );
   const { status, body } = await httpText(route, { path, timeoutMs: STATUS_TIMEOUT_MS, signal }).catch((error) => {

@@ -1,6 +1,6 @@
+import { roundHalfToEven } from '../../basics.js';
 import type { Conversation } from '../../conversation.js';
 import { PlanError } from '../../errors.js';
-import { roundHalfToEven } from '../solver.js';
 import { inFlight, itemsFilling, type KvDesign, refuseTooMany, singleTurnShape } from './design.js';
 import type { KvPlanOf } from './options.js';
 

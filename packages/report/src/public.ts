@@ -1,0 +1,1 @@
+export { type ReportFormat, type ReportOptions, writeReport } from './write-report.js';
