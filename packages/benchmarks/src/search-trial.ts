@@ -31,8 +31,9 @@ const TRIALS: Trial[] = [
   { name: 'TPOT limit, slowing batch', capacity: 41 / 2.5, simulator: { ...SLOWING_BATCH, batchSlowdown: 0.025 }, search: { slo: { tpot: 400 } } },
   { name: 'five turns, 3 s think time', capacity: 12, simulator: slots(18, 1.5), search: { slo: { ttft: 1000 }, workload: CHAT, load: { thinkTimeSeconds: 3 } } },
   { name: 'users, TPOT limit', capacity: 51, simulator: { ...SLOWING_BATCH, batchSlowdown: 0.02 }, search: { slo: { tpot: 402 }, over: 'concurrency' } },
-  // By Little's law: 12 requests/s, each user spending 2 s in the queue, 1 s being served and 4 s thinking.
-  { name: 'users, five turns, 4 s think time', capacity: 84, simulator: slots(12, 1), search: { slo: { ttft: 2500 }, over: 'concurrency', workload: CHAT, load: { thinkTimeSeconds: 4 } } },
+  // By Little's law: 12 requests/s, each turn spending 2 s in the queue, 1 s being served and, in four of five,
+  // 4 s thinking. That holds for the typical wait and not for the tail, so half of the requests must meet the SLO.
+  { name: 'users, five turns, 4 s think time', capacity: 74, simulator: slots(12, 1), search: { slo: { ttft: 2500 }, sloAttainment: 0.5, over: 'concurrency', workload: CHAT, load: { thinkTimeSeconds: 4 } } },
 ];
 
 /** The same trial with every time multiplied, for a host whose pauses would otherwise miss the SLO. */
