@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
 import { isRecord } from '../../core/src/basics.js';
 import { type Flag, UsageError } from './command.js';
 
@@ -39,6 +41,12 @@ export const asIsoTime = (text: string): string =>
     .replace(/^(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d)(:\d\d)?/, (_, day, time, seconds = ':00') => `${day}T${time}${seconds}`)
     .replace(',', '.')
     .replace(/([+-]\d\d)(\d\d)$/, '$1:$2');
+
+/** The examples name files under bench-configs/, which in a project that installed us lies in our package. */
+export const asPath = (text: string): string =>
+  text.startsWith('bench-configs/') && !existsSync(text)
+    ? fileURLToPath(new URL('../../../', import.meta.url)) + text
+    : text;
 
 export const asLowerCase = (text: string): string => text.trim().toLowerCase();
 

@@ -3,12 +3,11 @@ import yargs, { type Argv } from 'yargs';
 import { type Command, EXIT, type Flag, UsageError } from './command.js';
 import { COMMANDS } from './commands/index.js';
 import { parseFlag } from './flag-values.js';
+import { missingCommandText, nameOf, withHint } from './hints.js';
 import { inFlagTerms, log } from './terminal.js';
 
 const EXIT_CODES =
   'Exit codes: 0 passed, 1 requests failed or the server could not be used, 2 bad flags or input, 3 invalid verdict, 4 SLO missed, 130 interrupted.';
-const NOT_SPLIT =
-  ' Only a single run (direct, mix or kv) can be split or timed: shards do not talk to each other, so they could not agree on what a series of runs sends next, or when.';
 const PARSER = {
   'camel-case-expansion': false,
   'dot-notation': false,
@@ -33,17 +32,6 @@ async function declare(parser: Argv, command: Command): Promise<Flag[]> {
   }
   for (const [commandLine, purpose] of command.examples) parser.example(`# ${purpose}\nbench-cli ${commandLine}`, '');
   return Object.values(groups).flat();
-}
-
-/** The flag that an unknown one was probably meant to be: the one that shares most of its letter pairs. */
-function suggestionFor(message: string, flags: Flag[]): string {
-  if (/^Unknown arguments?: (.*, )?(shard|start-at)[,.]?( |$)/.test(message)) return NOT_SPLIT;
-  const pairsOf = (name: string): string[] => [...`^${name}`].map((_, at) => `^${name}$`.slice(at, at + 2));
-  const unknown = pairsOf(/^Unknown arguments?: ([\w-]+)/.exec(message)?.[1]?.toLowerCase() ?? '');
-  const likeness = ({ name }: Flag): number =>
-    (2 * pairsOf(name).filter((pair) => unknown.includes(pair)).length) / (name.length + 1 + unknown.length);
-  const [best] = flags.filter((flag) => likeness(flag) >= 0.4).sort((a, b) => likeness(b) - likeness(a));
-  return best ? ` Did you mean --${best.name}?` : '';
 }
 
 /** The words that spill out of an unquoted header or body may be a key, so they are not repeated. */
@@ -84,16 +72,15 @@ export async function main(argv: string[]): Promise<number> {
     .alias('help', 'h')
     .example('bench-cli direct --simulate --concurrency 8 --num-turns 4 --isl 2000 --duration 5', '')
     .epilogue(EXIT_CODES)
-    .demandCommand(1, 'Name a command, such as direct.')
-    .recommendCommands()
+    .demandCommand()
     .strict()
     .exitProcess(false)
     .wrap(Math.min(120, process.stdout.columns || 120))
     .fail((complaint, error) => {
       if (!complaint) throw error;
-      const message = withoutSpilledWords(complaint, argv);
-      const help = ['bench-cli', chosen?.usage.split(' ')[0], '--help'].filter(Boolean).join(' ');
-      throw new UsageError(`${message.replace(/[^.?]$/, '$&.')}${suggestionFor(message, flags)} See ${help}.`);
+      if (!chosen) throw new UsageError(`${missingCommandText(argv, COMMANDS)} See bench-cli --help.`);
+      const message = withHint(withoutSpilledWords(complaint, argv), chosen, flags);
+      throw new UsageError(`${message} See bench-cli ${nameOf(chosen)} --help.`);
     });
   // Every value is read as text, so yargs' type labels would mislead. Its typings lack this method.
   (parser as unknown as { usageConfiguration(settings: object): void }).usageConfiguration({ 'hide-types': true });

@@ -7,6 +7,7 @@ import {
   asLength,
   asLowerCase,
   asNumber,
+  asPath,
   asShard,
   asSlo,
 } from './flag-values.js';
@@ -26,6 +27,7 @@ export const configFlag = textFlag(
   'config',
   undefined,
   'A plan in YAML or JSON, or a summary.json. Flags beat the file',
+  { parse: asPath },
 );
 const simulateFlag = switchFlag('simulate', 'simulated', 'Run against the built-in simulated server');
 export const jsonFlag = switchFlag(

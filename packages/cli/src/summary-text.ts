@@ -57,13 +57,15 @@ function startText(startAt: string): string {
 }
 
 export function plannedText({ workload, plan }: Pick<Manifest, 'workload' | 'plan'>): string {
-  const { plannedRequests, plannedTokens } = workload;
+  const { plannedRequests, plannedTokens, warmUp } = workload;
   return labelled(
     'Planned',
     plannedRequests === null
       ? 'as many requests as the server answers in the time'
       : `${whole(plannedRequests)} requests`,
     plannedTokens && `${whole(plannedTokens)} tokens`,
+    warmUp &&
+      `after ${whole(warmUp.requests)} request(s) of ${whole(warmUp.inputTokens)} tokens in all to warm the cache`,
     plan.load.warmUp === 'auto' && 'plus warm-up and cool-down',
     plan.load.maxTotalTokens && `at most ${whole(plan.load.maxTotalTokens)} tokens in all`,
     plan.startAt && startText(plan.startAt),
@@ -127,6 +129,7 @@ function figureLines(summary: Summary): string[] {
       requests.unfinished && `${whole(requests.unfinished)} unfinished`,
       requests.unsentTurns && `${whole(requests.unsentTurns)} later turns never sent`,
       requests.warmup && `${whole(requests.warmup)} in warm-up and cool-down`,
+      requests.resends && `${whole(requests.resends)} sent again`,
     ),
     ...Object.entries(summary.failures).map(([reason, count]) =>
       labelled('  failed', `${whole(count)} × ${reason}: ${summary.failureSamples[reason]}`),

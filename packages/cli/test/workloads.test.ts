@@ -163,7 +163,7 @@ describe('kv', () => {
   });
 
   it.each([
-    ['--no-interactive', /--engine-url.*\n.*--workload/],
+    ['--no-interactive', /--base-url.*\n.*--workload/],
     ['--dry-run --workload random-prefill --ldqa-max-output-length 5', /belongs to long-doc-qa/],
     ['--dry-run --workload long-doc-permutator --ldp-num-inflight-requests 0', /--ldp-num-inflight-requests/],
   ])('refuses %s', async (flags, message) => {

@@ -1,5 +1,5 @@
 import type { Command } from '../command.js';
-import { asAutoOrNumber, asLowerCase, asNames, asNumbers } from '../flag-values.js';
+import { asAutoOrNumber, asLowerCase, asNames, asNumbers, asPath } from '../flag-values.js';
 import { jsonFlag, numberFlag, switchFlag, textFlag } from '../plan-flags.js';
 
 export const gpustack: Command = {
@@ -15,8 +15,8 @@ export const gpustack: Command = {
       switchFlag('insecure', 'insecure', 'Skip TLS certificate checks'),
     ],
     Plan: [
-      textFlag('config', 'config', 'The model and its runs [config.yaml]'),
-      textFlag('profile', 'profile', 'The benchmark profiles [profile.yaml]'),
+      textFlag('config', 'config', 'The model and its runs [config.yaml]', { parse: asPath }),
+      textFlag('profile', 'profile', 'The benchmark profiles [profile.yaml]', { parse: asPath }),
       textFlag('model', 'model', "Repository id or path [the config's]"),
       textFlag('run-names', 'runNames', 'Comma list of the runs to make [all]', { parse: asNames }),
       textFlag('test-cases', 'testCases', "Comma list of profiles [the config's]", { parse: asNames }),
@@ -41,7 +41,10 @@ export const gpustack: Command = {
     ],
   },
   examples: [
-    ['gpustack --config config.yaml --profile profile.yaml --dry-run', 'what would be deployed and measured'],
+    [
+      'gpustack --config bench-configs/gpustack/config.yaml --profile bench-configs/gpustack/profile.yaml --dry-run',
+      'what would be deployed and measured',
+    ],
     [
       'gpustack --gpustack-url https://gpustack.example.com --cluster-id 1 --request-rates 1,4,16',
       'with the key in GPUSTACK_TOKEN',

@@ -51,7 +51,7 @@ export async function kvOptionsOf(given: Invocation): Promise<{ options: Options
   const kinds = Object.keys(KV_WORKLOAD_FLAGS);
   const needsServer = !options.simulated && !values['dry-run'] && !values['export-config'];
   const problems = [
-    needsServer && !valueAt(options, 'endpoint.baseUrl') && 'Give --engine-url, or --simulate.',
+    needsServer && !valueAt(options, 'endpoint.baseUrl') && 'Give --base-url, or --simulate.',
     !kinds.includes(kind as string) && `Give --workload as one of: ${kinds.join(', ')}.`,
     ...given.flags
       .filter((flag) => kind && flag.name in given.values && !flags.includes(flag))

@@ -10,7 +10,6 @@ export const kv: Command = {
   flags: {
     'KV cache': [
       textFlag('workload', 'workload.kind', Object.keys(KV_WORKLOAD_FLAGS).join(', '), { parse: asLowerCase }),
-      textFlag('engine-url', 'endpoint.baseUrl', 'Root of the server', { alias: 'u' }),
       numberFlag('kv-cache-volume', 'workload.kvCacheVolume', 'GB of KV cache that the workload should occupy [100]'),
       numberFlag('tokens-per-gb-kvcache', 'workload.tokensPerGbKvcache', 'Tokens in a GB of cache; beats --lmcache-url'),
       textFlag('lmcache-url', 'workload.lmcacheUrl', 'LMCache server to ask for the tokens in a GB'),
@@ -26,13 +25,13 @@ export const kv: Command = {
       'concurrency': { describe: "Closed loop, in place of the workload's own pace" },
       'request-rate': { describe: "Open loop, in place of the workload's own pace" },
       'warm-up': { describe: "auto, or the leading seconds to leave out, after the workload's own warm-up [0]" },
-      'base-url': null,
+      'base-url': { describe: 'Root of the server; also --engine-url' },
     }),
     // Nothing is ever asked, so --no-interactive is always in force.
-    hidden: [textFlag('base-url', 'endpoint.baseUrl', ''), switchFlag('interactive', undefined, '')],
+    hidden: [textFlag('engine-url', 'endpoint.baseUrl', ''), switchFlag('interactive', undefined, '')],
   },
   examples: [
-    ['kv --engine-url localhost:8000 --workload long-doc-qa --lmcache-url localhost:8080', 'sized by LMCache'],
+    ['kv -u localhost:8000 --workload long-doc-qa --lmcache-url localhost:8080', 'sized by LMCache'],
     ['kv --workload prefix-suffix-tuner --tokens-per-gb-kvcache 6553 --dry-run', 'what it would send'],
     ['kv --config bench-configs/kv-long-doc-qa.yaml', 'no server needed'],
   ],

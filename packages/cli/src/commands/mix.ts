@@ -28,7 +28,10 @@ export const mix: Command = {
     hidden: [textFlag('dataset-path', undefined, '')],
   },
   examples: [
-    ['mix --config mix.json --port 30000 --duration 600', "the file that SGLang's bench_mix.py reads"],
+    [
+      'mix --config bench-configs/mix-sglang.json --port 30000 --duration 600',
+      "the file that SGLang's bench_mix.py reads",
+    ],
     ['mix --config bench-configs/mix.yaml', 'no server needed'],
   ],
   run: async (invocation) => (await import('./mix-run.js')).runMix(invocation),

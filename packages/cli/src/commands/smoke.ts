@@ -25,6 +25,7 @@ export const smoke: Command = {
       runSmoke({ endpoint, tokenizer, firstChunkThreshold } as SmokeOptions),
     );
     for (const adaptation of result.adaptations) log(adaptation);
+    if (result.modelWarning) log(result.modelWarning);
     printJson({
       ttft_ms: roundedTo(result.ttftMs, 2),
       fc_ms: roundedTo(result.firstChunkMs, 2),

@@ -1,5 +1,5 @@
 import type { Command, Flag, FlagGroups } from '../command.js';
-import { asNames, asNumber, asNumbers } from '../flag-values.js';
+import { asNames, asNumber, asNumbers, asPath } from '../flag-values.js';
 import { jsonFlag, numberFlag, outputDirFlag, serverFlags, switchFlag, textFlag } from '../plan-flags.js';
 import { resumeFlag } from './sweep.js';
 
@@ -25,15 +25,15 @@ const sharedFlags = (...names: string[]): Flag[] => serverFlags.filter(({ name }
 // biome-ignore format: a table
 const flags: FlagGroups = {
   Sweep: [
-    textFlag('workloads', 'workloads', 'gsm8k, math500, humaneval, mbpp, mt-bench, files, NAME=FILE for a local copy, or all [gsm8k]', { parse: asNames }),
-    textFlag('target-model', 'targetModel', 'The served model, and the source of the chat template [Qwen/Qwen3.5-397B-A17B]'),
+    textFlag('workloads', 'workloads', 'gsm8k, math500, humaneval, mbpp, mt-bench, files, NAME=FILE for a local copy, or all [gsm8k]', { parse: (text) => asNames(text).map(asPath) }),
+    textFlag('target-model', 'targetModel', 'The served model, and the source of the chat template [Qwen/Qwen3.5-397B-A17B]', { alias: 'model' }),
     textFlag('spec-modes', 'specModes', 'mtp, dflash or both [mtp]', { parse: (text) => asNames(text.toLowerCase()) }),
     textFlag('mtp-num-steps', 'mtpNumSteps', 'Draft steps; a mode for each [3]', numbers),
     textFlag('dflash-draft-model', 'dflashDraftModel', 'Needed for dflash'),
     textFlag('dflash-block-sizes', 'dflashBlockSizes', 'A mode for each; default lets the server choose [default]', { parse: (text) => asNames(text).map(asBlockSize) }),
     switchFlag('skip-baseline', 'skipBaseline', 'Run no server without speculation, and so give no speed-up'),
-    textFlag('concurrencies', 'concurrencies', 'Conversations at once [1,32]', numbers),
-    numberFlag('runs-per-config', 'runsPerConfig', 'Repeats, each on a new server [1]'),
+    textFlag('concurrencies', 'concurrencies', 'Conversations at once [1,32]', { ...numbers, alias: 'concurrency' }),
+    numberFlag('runs-per-config', 'runsPerConfig', 'Repeats, each on a new server [1]', { alias: 'repeats' }),
   ],
   Requests: [
     switchFlag('enable-thinking', 'enableThinking', 'Sets enable_thinking in the chat template [on]'),
@@ -83,7 +83,10 @@ export const specSweep: Command = {
     ['spec-sweep --workloads gsm8k,mt-bench --mtp-num-steps 3,5', 'a baseline and two MTP modes, on eight GPUs'],
     ['spec-sweep --tp-size 4 --dry-run -- --page-size 64', 'see the commands, with an argument of your own'],
     ['spec-sweep --base-url http://127.0.0.1:30000 --concurrencies 8', 'a server that is already up'],
-    ['spec-sweep --simulate --num-samples 20 --concurrencies 2 --max-new-tokens 128', 'try it with no GPU'],
+    [
+      'spec-sweep --simulate --workloads bench-configs/samples/chats.jsonl --num-samples 20 --concurrencies 2 --max-new-tokens 128',
+      'try it with no GPU',
+    ],
   ],
   run: async (invocation) => (await import('./spec-sweep-run.js')).runSpecSweepCommand(invocation),
 };

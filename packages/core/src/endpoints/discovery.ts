@@ -12,10 +12,13 @@ export interface ServerFacts {
   listedModels: string[];
   contextTokens: number | null;
   generateMode?: GenerateMode;
+  /** llama.cpp closes the connection after each stream, though it announces keep-alive. */
+  closesAfterStream: boolean;
 }
 
 interface ModelEntry {
   id: string;
+  owned_by?: unknown;
   max_model_len?: unknown;
   meta?: { n_ctx?: unknown };
 }
@@ -99,5 +102,12 @@ export async function discoverServer(target: Target, signal?: AbortSignal): Prom
     );
   }
   const contextTokens = countIn(entry?.max_model_len ?? entry?.meta?.n_ctx) || null;
-  return { model, listedModels, contextTokens, ...(api === 'generate' && (await generateFacts(target, signal))) };
+  const closesAfterStream = entry?.owned_by === 'llamacpp';
+  return {
+    model,
+    listedModels,
+    contextTokens,
+    closesAfterStream,
+    ...(api === 'generate' && (await generateFacts(target, signal))),
+  };
 }

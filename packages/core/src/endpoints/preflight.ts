@@ -24,6 +24,9 @@ export interface Setup {
   dialect: Dialect;
   /** Fields that the server refused, and what was sent instead. */
   adaptations: string[];
+  /** Some servers answer to any name, which would then label another model's figures. */
+  modelWarning?: string;
+  closesAfterStream?: boolean;
   contextTokens: number | null;
   reportsUsage: boolean;
   /** The server was asked to ignore EOS and gave every token asked for. */
@@ -58,6 +61,9 @@ const OPTIONAL_FIELDS = ['ignore_eos', 'stream_options', 'include_usage', 'tempe
 /** Failures that a loaded or flaky server may not repeat. */
 const PASSING = /^(http-(429|5)|connection-(reset|closed)|truncated|error-|aborted|content-filter|bad-frame)/;
 
+const isUnlisted = ({ listedModels, model = '' }: ServerFacts): boolean =>
+  listedModels.length > 0 && !listedModels.includes(model);
+
 export function assumedSetup(target: Target, facts?: ServerFacts): Setup {
   const { api, stream } = target.saved;
   const model = facts?.model ?? target.saved.model;
@@ -66,6 +72,11 @@ export function assumedSetup(target: Target, facts?: ServerFacts): Setup {
     request: defaultFields({ ...target.saved, extraBody: target.extraBody }, model),
     dialect: { api, stream, generateMode: facts?.generateMode },
     adaptations: [],
+    modelWarning:
+      facts?.model && isUnlisted(facts)
+        ? `The server does not list ${model}, so another model may have answered. It lists: ${describeModels(facts.listedModels, target)}`
+        : undefined,
+    closesAfterStream: facts?.closesAfterStream,
     contextTokens: facts?.contextTokens ?? null,
     reportsUsage: false,
     holdsLength: false,
@@ -206,10 +217,12 @@ function notePace(reply: Reply, setup: Setup): void {
 }
 
 /** Adds the server's own models to a refusal that a wrong name may have caused. */
-export function withListedModels(error: unknown, { listedModels, model = '' }: ServerFacts, target: Target): unknown {
-  const isUnlisted = listedModels.length > 0 && !listedModels.includes(model);
-  if (!(error instanceof ServerError && /^http-40[04]$/.test(error.reason) && isUnlisted)) return error;
-  return new ServerError(error.reason, `${error.message} The server lists: ${describeModels(listedModels, target)}`);
+export function withListedModels(error: unknown, facts: ServerFacts, target: Target): unknown {
+  if (!(error instanceof ServerError && /^http-40[04]$/.test(error.reason) && isUnlisted(facts))) return error;
+  return new ServerError(
+    error.reason,
+    `${error.message} The server lists: ${describeModels(facts.listedModels, target)}`,
+  );
 }
 
 /** Checks URL, key, model and optional fields with a few short requests, on text that the run does not reuse. */

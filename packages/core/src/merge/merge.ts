@@ -34,6 +34,8 @@ function mergedManifestOf(manifests: Manifest[]): Manifest {
     sumOf(manifests.map(({ server }) => server.checks[key]));
   const planned = (key: 'plannedRequests' | 'plannedTokens'): number | null =>
     sumIfKnown(manifests.map(({ workload }) => workload[key]));
+  const warmUp = (key: 'requests' | 'inputTokens'): number =>
+    sumOf(manifests.map(({ workload }) => workload.warmUp?.[key] ?? 0));
   const findings = new Map(manifests.flatMap((manifest) => manifest.findings).map((found) => [found.code, found]));
   return {
     ...first,
@@ -45,6 +47,7 @@ function mergedManifestOf(manifests: Manifest[]): Manifest {
       ...first.workload,
       plannedRequests: planned('plannedRequests'),
       plannedTokens: planned('plannedTokens'),
+      ...(first.workload.warmUp && { warmUp: { requests: warmUp('requests'), inputTokens: warmUp('inputTokens') } }),
     },
     server: {
       ...first.server,

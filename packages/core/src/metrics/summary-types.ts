@@ -39,8 +39,10 @@ export interface Manifest {
     /** Measured load only; null if the plan does not fix it. */
     plannedRequests: number | null;
     plannedTokens: number | null;
+    /** The workload's own warm-up, if it has one. */
+    warmUp?: { requests: number; inputTokens: number };
   };
-  server: Pick<Setup, 'contextTokens' | 'template' | 'serverTokensPerWord' | 'checks'> & {
+  server: Pick<Setup, 'contextTokens' | 'template' | 'serverTokensPerWord' | 'checks' | 'closesAfterStream'> & {
     /** The sampling settings that each request carried. */
     sampling: Record<string, unknown>;
   };

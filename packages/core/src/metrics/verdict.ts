@@ -16,7 +16,7 @@ const HIT_RATE_TOLERANCE = 0.1;
 /** Caches hold whole blocks and never a prompt's last token, which matters on short prompts. */
 const BLOCK_TOKENS = 32;
 const NO_BUFFERING = 'Turn buffering off in any proxy (nginx: proxy_buffering off, gzip off).';
-const MORE_CLIENT = 'Give the client a core of its own, raise `workers`, split the load with `shard`, or send less.';
+const MORE_CLIENT = 'Give the client a core of its own, raise `workers`, split the load over machines, or send less.';
 
 const ms = (value: number): string => `${value.toFixed(value < 10 ? 2 : 0)} ms`;
 
@@ -48,13 +48,13 @@ const clientDelay: Rule = (figures) => {
     return { code: 'client-delay', message, invalidates: true };
   }
   const tail = materialDelay(figures, 'p99', MIN_MATERIAL_TAIL_MS);
-  const message = `The client ${tail}. Medians hold, but the tail may be partly its own. ${MORE_CLIENT}`;
+  const message = `The client ${tail}. Medians hold. For the tail, give it an idle core.`;
   return tail !== undefined && { code: 'client-tail-delay', message };
 };
 
 const clientLimits: Rule = ({ failures }) => {
   const count = (failures['client-out-of-files'] ?? 0) + (failures['client-out-of-ports'] ?? 0);
-  const message = `${count} request(s) failed because this client ran out of file descriptors or ports, not through the server's fault. Raise \`ulimit -n\` or the local port range, or split the load with \`shard\`.`;
+  const message = `${count} request(s) failed because this client ran out of file descriptors or ports, not through the server's fault. Raise \`ulimit -n\` or the local port range, or split the load over machines.`;
   return count > 0 && { code: 'client-limit', message, invalidates: true };
 };
 
@@ -193,14 +193,15 @@ const lumpyGaps: Rule = (figures, ledger) => {
 const fewSamples: Rule = ({ latencyMs }) => {
   const count = (latencyMs.ttft ?? latencyMs.e2e)?.count ?? 0;
   const thin = [50, 90, 95, 99].filter((percentile) => hasTooFewSamples(count, percentile)).map((value) => `p${value}`);
-  const message = `${thin.join(', ')} rest${thin.length === 1 ? 's' : ''} on too few samples: ${count} request(s), where p99 needs 100. Run longer.`;
+  const message = `${thin.join(', ')} rest${thin.length === 1 ? 's' : ''} on too few samples: ${count} request(s). p99 needs 100.`;
   return count > 0 && thin.length > 0 && { code: 'few-samples', message };
 };
 
-const resends: Rule = ({ requests }) =>
-  requests.resends > 0 && {
+const resends: Rule = ({ requests, server }) =>
+  requests.resends > 0 &&
+  !server.closesAfterStream && {
     code: 'resends',
-    message: `${requests.resends} request(s) met a connection that the server had just closed, and were sent again on a new one. Their TTFT counts from the second send. llama.cpp closes after each stream; elsewhere a longer keep-alive avoids it.`,
+    message: `${requests.resends} request(s) met a connection that the server had just closed, and were sent again on a new one. Their TTFT counts from the second send. Lengthen the server's keep-alive.`,
   };
 
 const batchedReads: Rule = ({ client: { gapSampleShare } }, { measured }) => {

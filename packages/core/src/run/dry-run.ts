@@ -65,6 +65,14 @@ interface Walk {
   onRequest?(conversation: Conversation, position: number, turn: number): unknown;
 }
 
+const wholeWalk = ({ tokenizer }: PreparedRun, signal?: AbortSignal): Walk => ({
+  count: tokenizer.count,
+  maxConversations: Number.POSITIVE_INFINITY,
+  maxRequests: Number.POSITIVE_INFINITY,
+  endMs: Number.POSITIVE_INFINITY,
+  signal,
+});
+
 async function tallyOf(source: Conversations, walk: Walk): Promise<Tally> {
   const { count, maxConversations, maxRequests, endMs, onRequest } = walk;
   const sum: Tally = {
@@ -154,13 +162,7 @@ async function rehearse(run: PreparedRun, hooks: RunHooks): Promise<DryRun> {
   const isEndless = workload.count === Number.POSITIVE_INFINITY;
   const isOpenEnded = workload.count !== undefined && !Number.isFinite(Math.min(conversationLimit, slots));
   const writer = new WordWriter(tokenizer.words(), run.seedKey);
-  const whole: Walk = {
-    count: tokenizer.count,
-    maxConversations: Number.POSITIVE_INFINITY,
-    maxRequests: Number.POSITIVE_INFINITY,
-    endMs: Number.POSITIVE_INFINITY,
-    signal: hooks.signal,
-  };
+  const whole = wholeWalk(run, hooks.signal);
   const warmUp = await tallyOf(workload.prelude?.conversations(shard) ?? [], {
     ...whole,
     onRequest: promptLogger(run, writer, 'prelude', hooks),
@@ -207,4 +209,12 @@ export async function dryRun(options: BenchmarkOptions): Promise<DryRun> {
   } finally {
     run.tokenizer.close();
   }
+}
+
+/** What the workload's own warm-up sends from this shard, if it has one. */
+export async function sizeOfWarmUp(run: PreparedRun): Promise<DryRun['warmUp'] | undefined> {
+  const { workload, shard } = run;
+  if (!workload.prelude) return undefined;
+  const { requests, inputTokens } = await tallyOf(workload.prelude.conversations(shard), wholeWalk(run));
+  return { requests, inputTokens };
 }

@@ -31,6 +31,7 @@ function findingsBeforeLoad(run: PreparedRun, setup: Setup): Finding[] {
       `There are only ${conversationLimit} conversations, so \`load.concurrency\` ${concurrency} was never reached. Send more, or use \`load.warmUp\` auto.`,
     ],
     ['insecure', plan.endpoint.insecure, 'TLS certificates were not checked (`endpoint.insecure`).'],
+    ['model-unlisted', setup.modelWarning, setup.modelWarning ?? ''],
     ['adapted', setup.adaptations.length > 0, setup.adaptations.join(' ')],
     [
       'checks-failed',
@@ -40,17 +41,22 @@ function findingsBeforeLoad(run: PreparedRun, setup: Setup): Finding[] {
     [
       'lengths-scaled',
       ratio !== 1,
-      `The server counts ${ratio.toFixed(2)} tokens for each of ours, so prompts were scaled to match. The model's own \`tokenizer\` makes them exact.`,
+      `Prompts were fitted to ${ratio.toFixed(2)} server tokens a word; \`tokenizer\` makes them exact.`,
     ],
   ];
   const found = candidates.filter(([, isFound]) => isFound).map(([code, , message]) => ({ code, message }));
   return [...found, ...(workload.findings ?? [])];
 }
 
-export function manifestOf(run: PreparedRun, setup: Setup, threads: number): Omit<Manifest, 'startedAt'> {
+export function manifestOf(
+  run: PreparedRun,
+  setup: Setup,
+  threads: number,
+  warmUp?: Manifest['workload']['warmUp'],
+): Omit<Manifest, 'startedAt'> {
   const { plan, workload, pacing } = run;
   const { shape = null, description, facts = {} } = workload;
-  const { contextTokens, template, serverTokensPerWord, checks, request } = setup;
+  const { contextTokens, template, serverTokensPerWord, checks, request, closesAfterStream } = setup;
   const plannedRequests = plannedRequestsOf(run);
   const plannedTokens =
     shape && plannedRequests && Math.round(plannedRequests * (shape.meanInputTokens + shape.meanOutputTokens));
@@ -61,8 +67,15 @@ export function manifestOf(run: PreparedRun, setup: Setup, threads: number): Omi
     plan: { ...plan, endpoint: { ...plan.endpoint, model: setup.model } },
     pacing,
     threads,
-    workload: { description, shape, facts, plannedRequests, plannedTokens },
-    server: { contextTokens, template, serverTokensPerWord, checks, sampling },
+    workload: { description, shape, facts, plannedRequests, plannedTokens, ...(warmUp && { warmUp }) },
+    server: {
+      contextTokens,
+      template,
+      serverTokensPerWord,
+      checks,
+      sampling,
+      ...(closesAfterStream && { closesAfterStream }),
+    },
     findings: findingsBeforeLoad(run, setup),
   };
 }

@@ -36,14 +36,19 @@ const unopened = ({ workload }: Plan): Workload => ({
   description: 'interrupted before it was read',
 });
 
+const SAY_END = 'Say when the run ends: give `load.durationSeconds`, `load.numSessions` or both.';
+const needsEnd = ({ count }: Workload, load: Plan['load']): boolean =>
+  count === Number.POSITIVE_INFINITY && !load.numSessions && !load.durationSeconds;
+
 function pacingOf({ load }: Plan, workload: Workload, isDry: boolean): Pacing {
   const heldBy = workload.pacing?.kind === 'closed' ? workload.pacing.heldBy : 'conversation';
   if (load.concurrency !== undefined) return { kind: 'closed', slots: load.concurrency, heldBy };
   if (load.requestRate !== undefined) return { kind: 'rate', requestsPerSecond: load.requestRate };
   if (workload.pacing) return workload.pacing;
   if (isDry) return { kind: 'closed', slots: Number.POSITIVE_INFINITY, heldBy };
+  const end = needsEnd(workload, load) ? ` ${SAY_END}` : '';
   throw new PlanError(
-    'Give a load: `load.concurrency` for a fixed number of users, or `load.requestRate` for requests a second.',
+    `Give a load: \`load.concurrency\` for a fixed number of users, or \`load.requestRate\` for requests a second.${end}`,
   );
 }
 
@@ -56,9 +61,7 @@ function refuseImpossible(run: PreparedRun, isDry: boolean): void {
     shard,
     conversationLimit,
   } = run;
-  if (!isDry && workload.count === Number.POSITIVE_INFINITY && !load.numSessions && !load.durationSeconds) {
-    throw new PlanError('Say when the run ends: give `load.durationSeconds`, `load.numSessions` or both.');
-  }
+  if (!isDry && needsEnd(workload, load)) throw new PlanError(SAY_END);
   if (pacing.kind === 'timed' && schedule.warmUp === 'auto') {
     throw new PlanError('Turns that have their own times leave no room for `load.warmUp` auto. Give it in seconds.');
   }

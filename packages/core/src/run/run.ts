@@ -8,6 +8,7 @@ import { startSampling } from '../server-metrics/sampler.js';
 import { RunWriter } from '../store/run-writer.js';
 import { demandOf } from '../threads/sizing.js';
 import type { WorkloadOptions } from '../workloads/kinds.js';
+import { sizeOfWarmUp } from './dry-run.js';
 import { type RunHooks, splitHooks } from './hooks.js';
 import { type CheckedRun, sendLoad, threadsFor } from './load.js';
 import { manifestOf } from './manifest.js';
@@ -50,7 +51,7 @@ async function measure(prepared: PreparedRun, hooks: RunHooks, writer: RunWriter
   const interruption = anyOf(hooks.signal, hooks.cancelSignal);
   const run = await check(prepared, hooks, interruption);
   const threads = threadsFor(run);
-  const manifest = manifestOf(run, run.setup, threads);
+  const manifest = manifestOf(run, run.setup, threads, await sizeOfWarmUp(run));
   if (!interruption.aborted) await hooks.onReady?.(manifest);
 
   const recorder = new Recorder(manifest, hooks, writer);

@@ -29,6 +29,8 @@ export interface SmokeResult {
   text: string;
   /** Fields that the server refused before it took the request. */
   adaptations: string[];
+  /** Set if the server answered to a model that it does not list. */
+  modelWarning: string | null;
 }
 
 const SMOKE_TOKENS = 256;
@@ -65,6 +67,7 @@ export async function runSmoke({ signal, ...options }: SmokeOptions = {}): Promi
         outputTokens: reply.outputTokens,
         text: reader.frames.text(),
         adaptations: setup.adaptations,
+        modelWarning: setup.modelWarning ?? null,
       };
     }
   } finally {

@@ -8,6 +8,8 @@ import { WarmUp } from './warm-up.js';
 
 const FIRST_BACK_OFF_MS = 100;
 const MAX_BACK_OFF_MS = 5000;
+/** Covers a limit by the minute. A user who waited out a daily quota would never come back. */
+const MAX_RETRY_AFTER_MS = 60_000;
 
 interface Slot {
   /** In this shard. */
@@ -74,7 +76,8 @@ export function runClosedLoop(loop: ConversationLoop, { slots, heldBy }: Extract
   function backOffMs(slot: Slot, { record, retryAfterMs }: TurnEnd): number {
     slot.refusals = record.outcome.kind === 'failed' && record.streamedTokens === 0 ? slot.refusals + 1 : 0;
     if (slot.refusals === 0) return 0;
-    return retryAfterMs || Math.min(MAX_BACK_OFF_MS, FIRST_BACK_OFF_MS * 2 ** (slot.refusals - 1));
+    if (retryAfterMs) return Math.min(MAX_RETRY_AFTER_MS, retryAfterMs);
+    return Math.min(MAX_BACK_OFF_MS, FIRST_BACK_OFF_MS * 2 ** (slot.refusals - 1));
   }
 
   function openFrom(first: number): void {

@@ -38,13 +38,16 @@ describe('pauses', () => {
     expect(run.summary.failures).toEqual({ 'http-503': 10 });
   });
 
-  test('Retry-After is obeyed, and the refused turn is not sent again', async () => {
+  test.each([
+    ['7', 7005],
+    ['86400', 60_005],
+  ])('Retry-After %s is obeyed up to a minute, and the refused turn is not sent again', async (seconds, nextMs) => {
     const run = await fakeRun({ load: { concurrency: 1, numSessions: 2 } }, (request) =>
-      request.number === 0 ? { status: 429, afterMs: 5, headers: { 'retry-after': '7' } } : reply(request),
+      request.number === 0 ? { status: 429, afterMs: 5, headers: { 'retry-after': seconds } } : reply(request),
     );
     expect(run.requests.map(({ atMs, sessionId }) => [atMs, sessionId])).toEqual([
       [0, 'session-000000'],
-      [7005, 'session-000001'],
+      [nextMs, 'session-000001'],
     ]);
   });
 
