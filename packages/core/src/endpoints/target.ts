@@ -29,7 +29,18 @@ const FRAMING_HEADERS = [
   'expect',
   'accept-encoding',
 ];
-const OWN_FIELDS = ['messages', 'prompt', 'text', 'stream', 'max_tokens', 'max_completion_tokens', 'max_new_tokens'];
+// llama.cpp has names of its own, which beat the usual ones: n_predict for max_tokens, and n_cmpl for n.
+const OWN_FIELDS = [
+  'messages',
+  'prompt',
+  'text',
+  'stream',
+  'max_tokens',
+  'max_completion_tokens',
+  'max_new_tokens',
+  'n_predict',
+];
+const REPLY_COUNT_FIELDS = ['n', 'n_cmpl'];
 
 /** Reads a URL as people type it. The error leaves the text out, since it may hold a password. */
 export function parseUrl(text: string, option: string): URL {
@@ -60,7 +71,8 @@ function refuseClashes({ headers, extraBody }: EndpointPlan): void {
   const fields = { ...extraBody, ...(extraBody.sampling_params as object | undefined) };
   const field = OWN_FIELDS.find((name) => name in fields);
   if (field) throw new PlanError(`\`endpoint.extraBody\` cannot set ${field}: the plan decides it.`);
-  if ((fields.n ?? 1) !== 1) throw new PlanError('`endpoint.extraBody` cannot set n: a turn has one reply.');
+  const replies = REPLY_COUNT_FIELDS.find((name) => (fields[name] ?? 1) !== 1);
+  if (replies) throw new PlanError(`\`endpoint.extraBody\` cannot set ${replies}: a turn has one reply.`);
 }
 
 export function targetOf(endpoint: EndpointPlan): Target {
