@@ -1,4 +1,4 @@
-import { closeSync, openSync, readFileSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readFileSync } from 'node:fs';
 import type { OnReadOpts, Socket } from 'node:net';
 import { devNull } from 'node:os';
 import { unescape as percentDecode } from 'node:querystring';
@@ -50,6 +50,12 @@ function readCa(path: string): string {
   } catch (error) {
     throw new PlanError(`Cannot use the CA file ${path}: ${messageOf(error)}`);
   }
+}
+
+/** A context with authorities of its own loses Node's, and `rootCertificates` lacks those of NODE_EXTRA_CA_CERTS. */
+function nodeAuthorities(): string[] {
+  const extra = process.env.NODE_EXTRA_CA_CERTS;
+  return [...tls.rootCertificates, ...(extra && existsSync(extra) ? [readFileSync(extra, 'utf8')] : [])];
 }
 
 export function routeTo(url: URL, { caFile, insecure = false }: TlsOptions): Route {
@@ -105,7 +111,7 @@ function withOnRead(socket: Socket, onread: OnReadOpts | undefined): Socket {
 export function socketOpener(route: Route, signal: AbortSignal, onread?: OnReadOpts): () => Promise<Socket> {
   const { origin, proxy, ca, insecure } = route;
   // One context for all sockets: building it from the root certificates takes tens of milliseconds.
-  const secureContext = ca ? tls.createSecureContext({ ca: [...tls.rootCertificates, ca] }) : undefined;
+  const secureContext = ca ? tls.createSecureContext({ ca: [...nodeAuthorities(), ca] }) : undefined;
   const options = {
     secureContext,
     rejectUnauthorized: !insecure,
