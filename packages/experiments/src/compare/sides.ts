@@ -34,7 +34,7 @@ function workloadOf({ plan, workload: { facts } }: Summary): unknown {
     burst,
     maxInFlight,
   } = plan.load;
-  const { api, stream, ignoreEos, temperature, extraBody } = plan.endpoint;
+  const { api, stream, ignoreEos, temperature, extraBody, templateVariables } = plan.endpoint;
   // A file is the same one wherever it lies.
   const workload = Object.entries(plan.workload).map(([key, value]) =>
     key === plan.workload.kind && typeof value === 'string'
@@ -44,7 +44,7 @@ function workloadOf({ plan, workload: { facts } }: Summary): unknown {
   const kept = {
     workload: Object.fromEntries(workload),
     load: { concurrency, requestRate, thinkTimeSeconds, arrival, gammaShape, burst, maxInFlight },
-    endpoint: { api, stream, ignoreEos, temperature, extraBody },
+    endpoint: { api, stream, ignoreEos, temperature, extraBody, templateVariables },
     simulated: plan.simulated,
   };
   return JSON.parse(JSON.stringify(kept));
