@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { PlanError } from '../../core/src/basics.js';
 import { faultSchema } from './faults.js';
 
 const MAX_CACHE_BLOCKS = 8_000_000;
@@ -70,6 +71,6 @@ export function describeIssues(error: z.ZodError): string {
 /** Fills in the defaults, or throws one error that names each bad field. */
 export function parseOptions(options: unknown): Settings {
   const result = simulatorOptionsSchema.safeParse(options);
-  if (!result.success) throw new Error(`Bad simulator options. ${describeIssues(result.error)}`);
+  if (!result.success) throw new PlanError(`Bad simulator options. ${describeIssues(result.error)}`);
   return { ...result.data, pathPrefix: result.data.pathPrefix.replace(/\/$/, '') };
 }

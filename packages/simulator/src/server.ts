@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type RequestListener, type Server } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import type { AddressInfo, Socket } from 'node:net';
-import { isRecord, parseJson } from '../../core/src/basics.js';
+import { isRecord, messageOf, PlanError, parseJson } from '../../core/src/basics.js';
 import { createEngine } from './engine.js';
 import { HttpError, sendError } from './http.js';
 import { parseOptions, type Settings, type SimulatorOptions } from './options.js';
@@ -58,7 +58,7 @@ async function listen({ tls, host, port }: Settings, listener: RequestListener):
     return server;
   } catch (cause) {
     const what = tls ? 'HTTPS with the given tls key and cert' : 'HTTP';
-    throw new Error(`The simulator cannot serve ${what} on ${host} port ${port}: ${(cause as Error).message}`, {
+    throw new PlanError(`The simulator cannot serve ${what} on ${host} port ${port}: ${messageOf(cause)}`, {
       cause,
     });
   }

@@ -1,5 +1,6 @@
 import { parseArgs } from 'node:util';
 import { z } from 'zod';
+import { PlanError } from '../../core/src/basics.js';
 import { describeIssues, parseOptions, type SimulatorOptions } from './options.js';
 
 /** The chance that a drafted token is accepted, given that those before it were. */
@@ -32,7 +33,7 @@ function draftedTokens(flags: z.output<typeof flagsSchema>): number {
 export function optionsFromSglangArguments(argv: string[]): SimulatorOptions {
   const known = Object.fromEntries(Object.keys(flagsSchema.shape).map((name) => [name, { type: 'string' } as const]));
   const parsed = flagsSchema.safeParse(parseArgs({ args: argv, options: known, strict: false }).values);
-  if (!parsed.success) throw new Error(`Bad SGLang arguments. ${describeIssues(parsed.error)}`);
+  if (!parsed.success) throw new PlanError(`Bad SGLang arguments. ${describeIssues(parsed.error)}`);
   const flags = parsed.data;
   const draftTokens = draftedTokens(flags);
   const options = {

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
+import { PlanError } from '../../core/src/basics.js';
 import { parseOptions, type SimulatorOptions } from './options.js';
 import type { Simulator } from './server.js';
 import type { SimulatorStats } from './stats.js';
@@ -21,7 +22,9 @@ export async function startSimulatorThread(options: SimulatorOptions = {}): Prom
       return (await once(worker, 'message', { signal: stopped.signal }))[0];
     } catch {
       await exited;
-      throw stopped.signal.reason;
+      // An error loses its class between threads, and keeps its name.
+      const { reason } = stopped.signal;
+      throw reason?.name === 'PlanError' ? new PlanError(reason.message) : reason;
     }
   }
 

@@ -31,6 +31,7 @@ describe.each([
     await expect(starter(bad)).rejects.toThrow(/host: .*itlMs: .*faults\.0\.kind: .*"ttft"/);
     const port = Number(new URL((await start()).url).port);
     await expect(starter({ port })).rejects.toThrow(`port ${port}: listen EADDRINUSE`);
+    await expect(starter({ port })).rejects.toMatchObject({ name: 'PlanError' });
     await expect(starter({ tls: { key: 'no', cert: 'no' } })).rejects.toThrow('tls key and cert');
   });
 

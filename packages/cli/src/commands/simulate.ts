@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { type Command, EXIT, type Flag, type FlagGroups, trailingArguments, UsageError } from '../command.js';
+import { type Command, EXIT, type Flag, type FlagGroups, trailingArguments } from '../command.js';
 import { asJson, asNumber } from '../flag-values.js';
 import { withInterrupts } from '../interrupts.js';
 import { textFlag } from '../plan-flags.js';
@@ -33,15 +33,6 @@ async function simulatorFlags(): Promise<FlagGroups> {
   };
 }
 
-async function sglangOptions(sglangArguments: string[]): Promise<object> {
-  const { optionsFromSglangArguments } = await import('../../../simulator/src/index.js');
-  try {
-    return sglangArguments.length > 0 ? optionsFromSglangArguments(sglangArguments) : {};
-  } catch (error) {
-    throw new UsageError((error as Error).message);
-  }
-}
-
 export const simulate: Command = {
   usage: 'simulate',
   describe: 'Serve a simulated LLM on loopback, until Ctrl-C',
@@ -53,11 +44,14 @@ export const simulate: Command = {
   ],
   async run(invocation) {
     const { checkOptions } = await import('../../../core/src/index.js');
-    const { simulatorOptionsSchema, startSimulator } = await import('../../../simulator/src/index.js');
+    const { optionsFromSglangArguments, simulatorOptionsSchema, startSimulator } = await import(
+      '../../../simulator/src/index.js'
+    );
     const { optionsOf } = await import('../plan-options.js');
+    const sglangArguments = trailingArguments(invocation);
     const given = {
       port: DEFAULT_PORT,
-      ...(await sglangOptions(trailingArguments(invocation))),
+      ...(sglangArguments.length > 0 && optionsFromSglangArguments(sglangArguments)),
       ...(await optionsOf(invocation)),
     };
     const options = checkOptions(simulatorOptionsSchema, given);
