@@ -1,8 +1,9 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
+import { tempDir } from '../../core/test/support/resources.js';
 import { simulated } from '../../core/test/support/socket-run.js';
-import { runCli, startCli, tempDir } from './support.js';
+import { runCli, startCli } from './support.js';
 
 const words = (line: string) => line.split(' ');
 const SHORT = '--isl 60 --osl 4 --concurrency 2 --num-sessions 4 --warm-up 0';

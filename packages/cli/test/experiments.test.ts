@@ -2,7 +2,8 @@ import { copyFileSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test, vi } from 'vitest';
-import { BIN, runCli, startCli, tempDir } from './support.js';
+import { tempDir } from '../../core/test/support/resources.js';
+import { BIN, runCli, startCli } from './support.js';
 
 const configOf = (name) => fileURLToPath(new URL(`../../../bench-configs/experiments/${name}.yaml`, import.meta.url));
 const words = (text) => text.split(' ');

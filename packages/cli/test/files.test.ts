@@ -2,7 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
-import { runCli, tempDir } from './support.js';
+import { tempDir } from '../../core/test/support/resources.js';
+import { runCli } from './support.js';
 
 const config = (name) => ['--config', fileURLToPath(new URL(`../../../bench-configs/${name}.yaml`, import.meta.url))];
 

@@ -3,8 +3,9 @@ import { appendFileSync, existsSync, readdirSync, readFileSync, writeFileSync } 
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
+import { tempDir } from '../../core/test/support/resources.js';
 import { simulated } from '../../core/test/support/socket-run.js';
-import { BIN, runCli, startCli, tempDir } from './support.js';
+import { BIN, runCli, startCli } from './support.js';
 
 const until = (check: () => unknown) => vi.waitUntil(check, { timeout: 60_000, interval: 20 });
 const linesOf = (path: string) => (existsSync(path) ? readFileSync(path, 'utf8').split('\n').slice(0, -1) : []);

@@ -2,8 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { tempDir } from '../../core/test/support/resources.js';
 import { HOSTILE, savedRun } from '../../report/test/saved.js';
-import { runCli, tempDir } from './support.js';
+import { runCli } from './support.js';
 
 async function commandOf(folder: string) {
   const { stdout } = await runCli(['report', folder, '--format', 'markdown', '-o', '-']);

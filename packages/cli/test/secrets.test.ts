@@ -1,9 +1,10 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { tempDir } from '../../core/test/support/resources.js';
 import { simulated } from '../../core/test/support/socket-run.js';
 import { CA_FILE, handWritten, TLS } from '../../core/test/wire/support.js';
-import { runCli, tempDir } from './support.js';
+import { runCli } from './support.js';
 
 const LOAD = '--isl 40 --osl 5 --warm-up 0 --concurrency 1 --num-sessions 2'.split(' ');
 const CONTROL = /[^\P{Cc}\n]/u;

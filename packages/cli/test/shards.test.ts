@@ -2,10 +2,11 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
+import { tempDir } from '../../core/test/support/resources.js';
 import { shardIn } from '../src/auto-shard.js';
 import { asIsoTime } from '../src/flag-values.js';
 import { clusterFile, expectServersCounts, podCommand, quickSimulator, readJson } from './cluster-support.js';
-import { runCli, tempDir } from './support.js';
+import { runCli } from './support.js';
 
 const readYaml = (name: string) => parse(readFileSync(clusterFile(name), 'utf8'));
 const SMALL = ['--isl', '40', '--osl', '5', '--warm-up', '0', '--concurrency', '2', '--num-sessions', '4'];

@@ -3,7 +3,8 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { expect, test, vi } from 'vitest';
-import { runCli, startCli, tempDir } from './support.js';
+import { tempDir } from '../../core/test/support/resources.js';
+import { runCli, startCli } from './support.js';
 
 vi.setConfig({ testTimeout: 120_000 });
 

@@ -1,18 +1,9 @@
 import { spawn } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { onTestFinished, vi } from 'vitest';
+import { tempDir } from '../../core/test/support/resources.js';
 
 export const BIN = fileURLToPath(new URL('../../../dist/cli/src/bin.js', import.meta.url));
-
-/** A folder that is removed when the test ends. */
-export function tempDir() {
-  const folder = mkdtempSync(join(tmpdir(), 'turnpace-'));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  return folder;
-}
 
 /** Starts the built command line, in a folder of its own and with no key or proxy from the environment. */
 export function startCli(args: string[], { cwd = tempDir(), env = {} } = {}) {

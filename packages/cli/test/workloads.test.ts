@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parse } from 'csv-parse/sync';
 import { describe, expect, it } from 'vitest';
+import { tempDir } from '../../core/test/support/resources.js';
 import { simulated } from '../../core/test/support/socket-run.js';
-import { runCli, tempDir } from './support.js';
+import { runCli } from './support.js';
 
 const plan = (name: string) => fileURLToPath(new URL(`../../../bench-configs/${name}`, import.meta.url));
 const cli = (line: string, ...options) => runCli(line.split(' '), ...options);

@@ -3,10 +3,11 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { runBenchmark } from '../../../dist/core/src/public.js';
-import { runCli, tempDir } from '../../cli/test/support.js';
+import { runCli } from '../../cli/test/support.js';
 import { startSimulator } from '../../simulator/src/index.js';
 import { readingsIn } from '../src/server-metrics/prometheus.js';
 import { SampleTotals } from '../src/server-metrics/sample.js';
+import { listening, tempDir } from './support/resources.js';
 
 describe('Prometheus text', () => {
   test('adds counts over engines, averages shares, and reads older names', () => {
@@ -62,9 +63,8 @@ async function metricsServer(answer) {
     requests.push(request);
     answer(response);
   });
-  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
-  onTestFinished(() => void server.close().closeAllConnections());
-  return { host: `127.0.0.1:${server.address().port}`, requests };
+  const { port } = await listening(server);
+  return { host: `127.0.0.1:${port}`, requests };
 }
 
 test.each(['vllm', 'sglang', 'llamacpp'])("%s's counters agree with its replies", async (frameShape) => {

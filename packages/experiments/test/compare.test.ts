@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import { randomNormal } from 'd3-random';
 import { beforeAll, expect, test } from 'vitest';
 import { randomFor, runBenchmark, type Summary } from '../../core/src/index.js';
+import { tempDir } from '../../core/test/support/resources.js';
 import { startSimulator } from '../../simulator/src/index.js';
 import { compare } from '../src/index.js';
-import { SMALL, tempDir } from './series-support.js';
+import { SMALL } from './series-support.js';
 
 let real: Summary;
 let seed = 0;
@@ -105,4 +106,9 @@ test('a folder of runs is a side, and a run named twice counts once', async () =
   expect((await compare(runs(BASE), folder)).outcome).toBe('regressed');
   expect((await compare(runs(BASE), new Array(3).fill(join(folder, 'run-0')))).outcome).toBe('cannot-tell');
   await expect(compare(folder, join(folder, 'absent'))).rejects.toThrow('does not exist');
+});
+
+test('other template variables are another workload', async () => {
+  const thinking = runs(BASE, withPlan('endpoint', { templateVariables: { enable_thinking: true } }));
+  await expect(compare(runs(BASE), thinking)).rejects.toThrow('templateVariables.enable_thinking (unset against true)');
 });

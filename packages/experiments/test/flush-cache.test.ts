@@ -1,8 +1,7 @@
-import { once } from 'node:events';
 import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { endpointSchema, targetOf } from '../../core/src/index.js';
+import { listening } from '../../core/test/support/resources.js';
 import { flushCache } from '../src/flush-cache.js';
 
 /** Answers with the given replies in order, and with the last one from then on. */
@@ -12,10 +11,8 @@ async function serve(...replies: [status: number, body: string, type?: string][]
     const [status, body, type = 'text/plain'] = replies[Math.min(seen.length, replies.length - 1)] ?? [500, ''];
     seen.push(`${request.method} ${request.url}`);
     response.writeHead(status, { 'content-type': type }).end(body);
-  }).listen(0, '127.0.0.1');
-  onTestFinished(() => void server.close());
-  await once(server, 'listening');
-  const baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`;
+  });
+  const baseUrl = `${(await listening(server)).url}/v1`;
   return { seen, target: targetOf(endpointSchema.parse({ baseUrl, apiKey: 'sk-flush-secret' })) };
 }
 

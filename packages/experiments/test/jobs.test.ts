@@ -1,16 +1,15 @@
-import { mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { afterEach, beforeEach, expect, test } from 'vitest';
+import { beforeEach, expect, test } from 'vitest';
+import { tempDir } from '../../core/test/support/resources.js';
 import { FatalJobError, readExperiment, runJobs } from '../src/jobs.js';
 
 let outputDir: string;
 let ran: string[];
-beforeEach(async () => {
-  outputDir = await mkdtemp(join(tmpdir(), 'turnpace-jobs-'));
+beforeEach(() => {
+  outputDir = tempDir();
   ran = [];
 });
-afterEach(() => rm(outputDir, { recursive: true }));
 
 const job = (id, work = () => id.toUpperCase()) => ({
   id,

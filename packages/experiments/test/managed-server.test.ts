@@ -4,8 +4,8 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { tempDir } from '../../cli/test/support.js';
 import { callServer, endpointSchema, PlanError, targetOf } from '../../core/src/index.js';
+import { tempDir } from '../../core/test/support/resources.js';
 import { freePort, withManagedServer } from '../src/managed-server.js';
 import { commandText } from '../src/server-log.js';
 

@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest';
+import { tempDir } from '../../core/test/support/resources.js';
 import { readExperiment, readSearch, runSearch } from '../src/index.js';
 import { ProbeWatch } from '../src/search/probe-watch.js';
 import { analyzeSearch } from '../src/search/results.js';
-import { simulate, tempDir } from './series-support.js';
+import { simulate } from './series-support.js';
 
 const QUICK = { workload: { isl: 20, osl: 2 }, slo: { ttft: 30_000 }, load: { concurrency: 2, durationSeconds: 0.2 } };
 

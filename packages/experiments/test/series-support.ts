@@ -1,8 +1,6 @@
 import { onTestFinished } from 'vitest';
 import { startSimulator } from '../../simulator/src/index.js';
 
-export { tempDir } from '../../cli/test/support.js';
-
 /** A fast simulator, and what it has received. */
 export async function simulate(options = {}) {
   const received = [];

@@ -1,11 +1,9 @@
-import { once } from 'node:events';
 import { existsSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { tempDir } from '../../cli/test/support.js';
 import { PlanError } from '../../core/src/index.js';
+import { listening, tempDir } from '../../core/test/support/resources.js';
 import { startSimulator } from '../../simulator/src/index.js';
 import { planSpecSweep, readSpecSweeps, runSpecSweep } from '../src/index.js';
 
@@ -123,10 +121,9 @@ test('saved sweeps are read as one only if their text and sampling agree', async
 
 describe('a running server', () => {
   async function serverSaying(info: object) {
-    const server = createServer((_request, response) => response.end(JSON.stringify(info))).listen(0, '127.0.0.1');
-    onTestFinished(() => void server.close());
-    await once(server, 'listening');
-    return { endpoint: { baseUrl: `127.0.0.1:${(server.address() as AddressInfo).port}` }, workloads: [questions(1)] };
+    const server = createServer((_request, response) => response.end(JSON.stringify(info)));
+    const { port } = await listening(server);
+    return { endpoint: { baseUrl: `127.0.0.1:${port}` }, workloads: [questions(1)] };
   }
   const common = { model_path: 'a/b', tp_size: 2, attention_backend: 'fa3' };
 

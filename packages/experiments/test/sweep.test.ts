@@ -3,11 +3,12 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { PlanError, readSummary, ServerError } from '../../core/src/index.js';
+import { tempDir } from '../../core/test/support/resources.js';
 import { readExperiment, readSweep, runSweep } from '../src/index.js';
 import { freePort } from '../src/managed-server.js';
 import { estimateOf } from '../src/statistics.js';
 import { analyzeSweep } from '../src/sweep/results.js';
-import { SMALL, simulate, tempDir } from './series-support.js';
+import { SMALL, simulate } from './series-support.js';
 
 const BIN = fileURLToPath(new URL('../../../dist/cli/src/bin.js', import.meta.url));
 const over = (concurrency, more = {}) => ({ ...SMALL, load: { ...SMALL.load, concurrency, ...more }, repeats: 1 });

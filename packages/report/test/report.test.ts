@@ -4,7 +4,7 @@ import { parse } from 'csv-parse/sync';
 import { HistogramLogReader } from 'hdr-histogram-js';
 import { describe, expect, test } from 'vitest';
 import { writeReport } from '../../../dist/report/src/index.js';
-import { tempDir } from '../../cli/test/support.js';
+import { tempDir } from '../../core/test/support/resources.js';
 import { pageMarkdown } from '../src/page/markdown.js';
 import { edit, failedRun, HOSTILE, killedRun, savedGpustack, savedRun, savedSweep } from './saved.js';
 

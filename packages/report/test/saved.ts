@@ -1,8 +1,10 @@
 // Saved results of every kind, made by the real commands on simulated servers.
+
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { runBenchmark } from '../../../dist/core/src/public.js';
-import { runCli, tempDir } from '../../cli/test/support.js';
+import { runCli } from '../../cli/test/support.js';
+import { tempDir } from '../../core/test/support/resources.js';
 import { setUp, TWO_RUNS } from '../../experiments/test/gpustack/setup.js';
 import { startSimulator } from '../../simulator/src/index.js';
 

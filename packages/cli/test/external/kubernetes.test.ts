@@ -2,8 +2,8 @@ import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
+import { tempDir } from '../../../core/test/support/resources.js';
 import { clusterFile } from '../cluster-support.js';
-import { tempDir } from '../support.js';
 import { freePorts, output, startDaemon } from './daemons.js';
 
 /** Needs etcd, kube-apiserver and kubectl on PATH. There is no node, so no pod runs. */

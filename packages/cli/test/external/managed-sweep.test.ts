@@ -3,7 +3,8 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { requiredVariable } from '../../../core/test/support/llama-server.js';
-import { runCli, startCli, tempDir } from '../support.js';
+import { tempDir } from '../../../core/test/support/resources.js';
+import { runCli, startCli } from '../support.js';
 
 test('a sweep over two llama-server settings is killed halfway, resumes, and leaves no process', async () => {
   const cwd = tempDir();

@@ -3,8 +3,9 @@ import { chmodSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
+import { tempDir } from '../../../core/test/support/resources.js';
 import { clusterFile, expectServersCounts, readJson } from '../cluster-support.js';
-import { BIN, tempDir } from '../support.js';
+import { BIN } from '../support.js';
 import { output, startDaemon } from './daemons.js';
 
 /**

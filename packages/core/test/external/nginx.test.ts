@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { chmodSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { tempDir } from '../../../cli/test/support.js';
-import { freePort } from '../support/llama-server.js';
+import { freePort } from '../../../experiments/src/managed-server.js';
+import { tempDir } from '../support/resources.js';
 import { simulated } from '../support/socket-run.js';
 import { APIS, CA_FILE, runOn, TLS_FILES } from '../wire/support.js';
 

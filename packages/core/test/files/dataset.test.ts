@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { all, jsonl, open, save } from './helpers.js';
+import { all, jsonl, open, save } from './support.js';
 
 const fileOf = (rows) => save('dataset.jsonl', jsonl(rows));
 const shareGpt = (...pairs) => ({ conversations: pairs.map(([from, value]) => ({ from, value })) });

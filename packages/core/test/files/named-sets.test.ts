@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, beforeEach, expect, test, vi } from 'vitest';
 import { loadSamples } from '../../src/workloads/dataset/source.js';
-import { folder, jsonl, parquet, save } from './helpers.js';
+import { folder, jsonl, parquet, save } from './support.js';
 
 const MATHS = '\nPlease reason step by step, and put your final answer within \\boxed{}.';
 const GSM8K = '/openai/grade-school-math/master/grade_school_math/data/test.jsonl';

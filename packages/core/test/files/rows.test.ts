@@ -7,7 +7,7 @@ import { inspectFile } from '../../src/files/input-file.js';
 import { jsonRows } from '../../src/files/json-rows.js';
 import { readRows } from '../../src/files/read-rows.js';
 import { numberIn, tokenCountIn } from '../../src/files/values.js';
-import { folder, jsonl, parquet, save } from './helpers.js';
+import { folder, jsonl, parquet, save } from './support.js';
 
 const layout = { columns: new Set(['prompt', 'outputtokens']), expected: 'a prompt', bareColumn: 'prompt' };
 

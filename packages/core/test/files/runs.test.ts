@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { startSimulator } from '../../../simulator/src/index.js';
 import { runBenchmark } from '../../src/index.js';
-import { jsonl, save } from './helpers.js';
+import { jsonl, save } from './support.js';
 
 async function run(options, settings = {}) {
   const received = [];

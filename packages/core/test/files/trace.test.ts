@@ -4,7 +4,7 @@ import { randomFor } from '../../src/random.js';
 import { IdealCache } from '../../src/workloads/ideal-cache.js';
 import { dateReader } from '../../src/workloads/trace/dates.js';
 import { SortedTrace } from '../../src/workloads/trace/sorted-trace.js';
-import { all, jsonl, open, parquet, save } from './helpers.js';
+import { all, jsonl, open, parquet, save } from './support.js';
 
 const mooncake = (...rows) =>
   save(

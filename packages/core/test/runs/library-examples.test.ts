@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { tempDir } from '../../../cli/test/support.js';
+import { tempDir } from '../support/resources.js';
 import { simulated } from '../support/socket-run.js';
 
 const root = fileURLToPath(new URL('../../../..', import.meta.url));

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
-import { tempDir } from '../../../cli/test/support.js';
+import { tempDir } from '../support/resources.js';
 import { simulated, socketRun } from '../support/socket-run.js';
 
 const endless = { concurrency: 2, durationSeconds: 1000 };

@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
@@ -6,9 +5,9 @@ import { Tokenizer } from '@huggingface/tokenizers';
 import fc from 'fast-check';
 import { get_encoding } from 'tiktoken';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { tempDir } from '../../../cli/test/support.js';
 import { openTokenizer } from '../../src/text/open-tokenizer.js';
 import { WordWriter } from '../../src/text/word-writer.js';
+import { listening, tempDir } from '../support/resources.js';
 import { socketRun } from '../support/socket-run.js';
 import { CHAT_TEMPLATE, tinyTokenizer } from '../support/tiny-tokenizers.js';
 
@@ -128,11 +127,10 @@ test.each([
     if (!file) return void response.writeHead(404, missing).end();
     const bytes = readFileSync(join(folder, file));
     response.writeHead(200, { ...found, 'content-range': `bytes 0-0/${bytes.length}` }).end(bytes);
-  }).listen(0, '127.0.0.1');
-  await once(hub, 'listening');
-  onTestFinished(() => void hub.close());
+  });
+  const { url: hubUrl } = await listening(hub);
   onTestFinished(() => void vi.unstubAllEnvs());
-  vi.stubEnv('HF_ENDPOINT', `http://127.0.0.1:${hub.address().port}`);
+  vi.stubEnv('HF_ENDPOINT', hubUrl);
   vi.stubEnv('HF_TOKEN', undefined);
   vi.stubEnv('XDG_CACHE_HOME', tempDir());
 

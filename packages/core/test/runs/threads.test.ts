@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { tempDir } from '../../../cli/test/support.js';
 import { targetOf } from '../../src/endpoints/target.js';
 import { Distribution } from '../../src/metrics/distribution.js';
 import { endpointSchema } from '../../src/plan/plan.js';
 import { latenciesOf, readSummary, summarizeRun } from '../../src/public.js';
 import { automaticThreads } from '../../src/threads/sizing.js';
+import { tempDir } from '../support/resources.js';
 import { socketRun } from '../support/socket-run.js';
 
 const bodiesOf = ({ received }) => received.map(({ sessionId, body }) => sessionId + JSON.stringify(body)).sort();

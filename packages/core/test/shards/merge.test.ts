@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { nameShards } from '../../src/merge/shard-set.js';
 import { mergeRuns, PlanError, summarizeRun } from '../../src/public.js';
 import { RunWriter } from '../../src/store/run-writer.js';
-import { folder as temporary } from '../files/helpers.js';
+import { folder as temporary } from '../files/support.js';
 import { fakeRun } from '../support/fake-run.js';
 import { reply } from '../support/scripted-server.js';
 import { simulated, socketRun } from '../support/socket-run.js';

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import { prepareRun } from '../../src/run/prepare.js';
 import { workloadSchema } from '../../src/workloads/kinds.js';
-import { jsonl, save } from '../files/helpers.js';
+import { jsonl, save } from '../files/support.js';
 import { fakeRun } from '../support/fake-run.js';
 import { reply } from '../support/scripted-server.js';
 

@@ -1,20 +1,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { type AddressInfo, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { freePort } from '../../../experiments/src/managed-server.js';
 
 export function requiredVariable(name: 'TURNPACE_TEST_MODEL' | 'TURNPACE_TEST_TOKENIZER') {
   const value = process.env[name];
   if (!value) throw new Error(`Set ${name}: this test needs a GGUF model, and its tokenizer in Hugging Face form.`);
   return value;
-}
-
-export async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
 }
 
 /** Starts llama.cpp's `llama-server` from PATH, on loopback, and waits until it is ready. The caller closes it. */

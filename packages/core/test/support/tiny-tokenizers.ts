@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { tempDir } from '../../../cli/test/support.js';
+import { tempDir } from './resources.js';
 
 export const CHAT_TEMPLATE =
   "{{ bos_token }}{% for m in messages %}<|{{ m.role }}|>\n\n{{ m.content | trim }} <|end|>{% endfor %}{% if add_generation_prompt %}<|assistant|>{{ mode | default('') }}{% endif %}";

@@ -1,7 +1,9 @@
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
-import { DONE, delta, event, finish, listening, runOn } from './support.js';
+import { dryRun } from '../../src/public.js';
+import { listening } from '../support/resources.js';
+import { DONE, delta, event, finish, runOn } from './support.js';
 
 /** Counts a token for each word, 5 for each message and 4 to open the reply. */
 function templated(systemTokens: (hasOwn: boolean) => number | 'refused') {
@@ -28,4 +30,9 @@ test.each([
   const { records, codes } = await runOn(url, { workload: { isl: 100, osl: 1, hitRate } });
   expect(records[0].templateTokens).toBe(templateTokens);
   expect(codes).not.toContain('input-length');
+});
+
+test.each(['max_tokens', 'n_predict', 'n', 'n_cmpl'])('an extra body cannot set %s', async (field) => {
+  const run = dryRun({ endpoint: { extraBody: { [field]: 2 } } });
+  await expect(run).rejects.toThrow(`cannot set ${field}:`);
 });

@@ -1,6 +1,6 @@
 import { createServer, request as forward } from 'node:http';
 import { connect } from 'node:net';
-import { listening } from './support.js';
+import { listening } from '../support/resources.js';
 
 /** A proxy that takes every request to one port on loopback, so the target's name is never looked up. */
 export async function proxyTo(targetUrl: string, password?: string) {

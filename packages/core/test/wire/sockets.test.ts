@@ -3,17 +3,8 @@ import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { networkFailure } from '../../src/endpoints/failures.js';
-import {
-  type Answer,
-  conversationOf,
-  DONE,
-  delta,
-  finish,
-  handWritten,
-  listening,
-  runOn,
-  SOUND_REPLY,
-} from './support.js';
+import { listening } from '../support/resources.js';
+import { type Answer, conversationOf, DONE, delta, finish, handWritten, runOn, SOUND_REPLY } from './support.js';
 
 const TOKEN = delta({ content: 'a' });
 const chunk = (text: string) => `${text.length.toString(16)}\r\n${text}\r\n`;

@@ -1,11 +1,9 @@
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
-import type { AddressInfo, Socket } from 'node:net';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { fileURLToPath } from 'node:url';
-import { onTestFinished } from 'vitest';
 import { runBenchmark } from '../../../../dist/core/src/public.js';
 import type { BenchmarkOptions, TurnRecord } from '../../src/public.js';
+import { listening } from '../support/resources.js';
 
 export const APIS = ['chat', 'completions', 'generate'] as const;
 
@@ -20,19 +18,6 @@ export const delta = (fields: object, more: object = {}) => event({ choices: [{ 
 export const finish = (reason = 'stop') => event({ choices: [{ index: 0, delta: {}, finish_reason: reason }] });
 export const DONE = 'data: [DONE]\n\n';
 export const SOUND_REPLY = delta({ content: 'a' }) + delta({ content: ' b' }) + finish() + DONE;
-
-/** Listens on loopback until the test ends. */
-export async function listening(server: Server) {
-  const sockets = new Set<Socket>();
-  server.on('connection', (socket) => sockets.add(socket.on('close', () => sockets.delete(socket))));
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => {
-    server.close();
-    for (const socket of sockets) socket.destroy();
-  });
-  const { port } = server.address() as AddressInfo;
-  return { url: `http://127.0.0.1:${port}`, port, sockets };
-}
 
 export type Answer = (response: ServerResponse, request: IncomingMessage, body: string) => unknown;
 

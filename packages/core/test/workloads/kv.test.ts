@@ -1,8 +1,8 @@
-import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { dryRun } from '../../src/public.js';
 import { fakeRun } from '../support/fake-run.js';
+import { listening } from '../support/resources.js';
 import { reply } from '../support/scripted-server.js';
 import { simulated, socketRun } from '../support/socket-run.js';
 import { firstOf, opened } from './support.js';
@@ -152,11 +152,10 @@ describe("LMCache's status", () => {
     const server = createServer((request, response) => {
       seen.push([request.url, request.headers.authorization]);
       response.end(typeof status === 'string' ? status : JSON.stringify(status));
-    }).listen(0, '127.0.0.1');
-    await once(server, 'listening');
-    onTestFinished(() => void server.close());
+    });
+    const { port } = await listening(server);
     const { simulator } = await simulated({ model: 'm' });
-    const workload = { kind: 'long-doc-qa', lmcacheUrl: `127.0.0.1:${server.address().port}/`, ...options } as const;
+    const workload = { kind: 'long-doc-qa', lmcacheUrl: `127.0.0.1:${port}/`, ...options } as const;
     const { plan } = await dryRun({ endpoint: { baseUrl: simulator.url, apiKey: 'engine-key' }, workload });
     return { workload: plan.workload, seen };
   }

@@ -1,7 +1,7 @@
 import { prepareRun } from '../../src/run/prepare.js';
 import { UNSPLIT } from '../../src/shard.js';
 
-export const mean = (values: number[]) => values.reduce((sum, value) => sum + value, 0) / values.length;
+export { meanOf as mean } from '../../src/basics.js';
 
 export const SMALL_MIX = {
   kind: 'mix',

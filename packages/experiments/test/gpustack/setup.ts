@@ -1,8 +1,8 @@
-import { mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
+import { tempDir } from '../../../core/test/support/resources.js';
 import { runGpustack } from '../../src/index.js';
 import { startFake, TOKEN } from './fake-server.js';
 import { isActive } from './fake-store.js';
@@ -26,8 +26,7 @@ const TIMING = { pollSeconds: 0.005, restSeconds: 0 };
 
 /** Writes both files to a new folder. Each is text, or an object laid over the usual content. */
 export async function writeFiles({ config = {}, profiles = PROFILES } = {}) {
-  const folder = await mkdtemp(join(tmpdir(), 'turnpace-gpustack-'));
-  onTestFinished(() => rm(folder, { recursive: true }));
+  const folder = tempDir();
   const files = { config: join(folder, 'config.yaml'), profile: join(folder, 'profile.yaml') };
   await writeFile(files.config, typeof config === 'string' ? config : stringify({ ...CONFIG, ...config }));
   await writeFile(files.profile, typeof profiles === 'string' ? profiles : stringify({ profiles }));

@@ -5,7 +5,7 @@ import { type Browser, chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { readSweep } from '../../../../dist/experiments/src/index.js';
 import { writeReport } from '../../../../dist/report/src/index.js';
-import { tempDir } from '../../../cli/test/support.js';
+import { tempDir } from '../../../core/test/support/resources.js';
 import {
   edit,
   failedRun,
