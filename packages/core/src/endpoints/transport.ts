@@ -1,5 +1,5 @@
 import type { EndpointPlan } from '../plan/plan.js';
-import { MAX_BURST_MS, type SystemClock } from '../runners/clock.js';
+import type { SystemClock } from '../runners/clock.js';
 import { LoopWatch } from '../runners/loop-watch.js';
 import { Connections } from './connections.js';
 import { type Call, Exchange, type Wire } from './exchange.js';
@@ -29,6 +29,8 @@ export const ROUTES: Record<EndpointPlan['api'], string> = {
   generate: '/generate',
 };
 
+/** A turn of the event loop that has taken longer has bytes waiting behind it. */
+const MAX_TURN_MS = 0.15;
 const SAMPLE_MS = 20;
 const SAMPLES_PER_TIME_CHECK = 5;
 
@@ -46,8 +48,7 @@ export function httpTransport(target: Target, { clock, batcher, onTokens }: Tran
     watch,
     batcher,
     soon(work) {
-      const nowMs = clock.nowMs();
-      if (watch.turnSoFarMs(nowMs) > MAX_BURST_MS) clock.at(nowMs, work);
+      if (clock.hasBacklog || watch.turnSoFarMs(clock.nowMs()) > MAX_TURN_MS) clock.whenFree(work);
       else work();
     },
     onTokens(tokens, fromMs, toMs) {

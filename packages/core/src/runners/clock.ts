@@ -1,4 +1,5 @@
 import FlatQueue from 'flatqueue';
+import { Queue } from './queue.js';
 
 /** Time, as the runners see it. Tests pass a fake one. */
 export interface Clock {
@@ -7,6 +8,8 @@ export interface Clock {
   at(dueMs: number, task: () => void): void;
   /** The same to within a few milliseconds, which costs less. */
   near(dueMs: number, task: () => void): void;
+  /** Runs tasks in order, with the sockets read between any two. */
+  whenFree(task: () => void): void;
 }
 
 /** Node's timers tick in milliseconds and may be one late, so the last stretch is waited out in naps. */
@@ -26,12 +29,17 @@ export class SystemClock implements Clock {
   /** Time spent in naps, which the event loop counts as work. */
   nappedMs = 0;
   readonly #tasks = new FlatQueue<() => void>();
+  readonly #backlog = new Queue<() => void>();
   readonly #timers = new Set<NodeJS.Timeout>();
   readonly #napCell = new Int32Array(new SharedArrayBuffer(4));
   #originMs = performance.now();
   #timer: NodeJS.Timeout | undefined;
   #isPolling = false;
   #isClosed = false;
+
+  get hasBacklog(): boolean {
+    return this.#backlog.length > 0;
+  }
 
   readonly nowMs = (): number => performance.now() - this.#originMs;
 
@@ -61,12 +69,24 @@ export class SystemClock implements Clock {
     this.#timers.add(timer);
   }
 
+  whenFree(task: () => void): void {
+    this.#backlog.push(task);
+    if (this.#backlog.length === 1) setImmediate(this.#runBacklog);
+  }
+
   /** Drops every waiting task. */
   close(): void {
     this.#isClosed = true;
     this.#tasks.clear();
     for (const timer of [this.#timer, ...this.#timers]) clearTimeout(timer);
   }
+
+  readonly #runBacklog = (): void => {
+    if (this.#isClosed) return;
+    this.#backlog.peek()?.();
+    this.#backlog.shift();
+    if (this.#backlog.length > 0) setImmediate(this.#runBacklog);
+  };
 
   #arm(): void {
     clearTimeout(this.#timer);
@@ -84,6 +104,7 @@ export class SystemClock implements Clock {
     let nowMs = this.nowMs();
     const dueMs = tasks.peekValue() ?? nowMs;
     if (dueMs - nowMs > WAKE_SLACK_MS) {
+      if (this.#backlog.length > 0) return void this.#arm();
       Atomics.wait(this.#napCell, 0, 0, Math.min(MAX_NAP_MS, dueMs - nowMs - WAKE_SLACK_MS));
       this.nappedMs += this.nowMs() - nowMs;
     } else {

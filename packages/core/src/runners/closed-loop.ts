@@ -1,6 +1,5 @@
 import { shareOf, unsplitIndex } from '../shard.js';
 import type { Pacing } from '../workloads/workload.js';
-import { MAX_BURST_MS } from './clock.js';
 import type { ConversationLoop, TurnEnd } from './conversation-loop.js';
 import type { Session } from './session.js';
 import { TurnPool } from './turn-pool.js';
@@ -80,14 +79,13 @@ export function runClosedLoop(loop: ConversationLoop, { slots, heldBy }: Extract
     return Math.min(MAX_BACK_OFF_MS, FIRST_BACK_OFF_MS * 2 ** (slot.refusals - 1));
   }
 
-  function openFrom(first: number): void {
-    const untilMs = clock.nowMs() + MAX_BURST_MS;
-    for (let position = first; position < ownSlots && loop.isDispatching && !loop.isOutOfConversations; position++) {
-      const dueMs = startMs + unsplitIndex(position, shard) * rampMs;
-      const nowMs = clock.nowMs();
-      if (dueMs > nowMs || nowMs > untilMs) return void clock.at(Math.max(dueMs, nowMs), () => openFrom(position));
-      send({ position, session: undefined, sent: 0, refusals: 0 }, dueMs);
-    }
+  /** One at a time, so that the opening does not hold up the first tokens of its own earliest requests. */
+  function open(position: number): void {
+    if (position === ownSlots || !loop.isDispatching || loop.isOutOfConversations) return;
+    const dueMs = startMs + unsplitIndex(position, shard) * rampMs;
+    if (dueMs > clock.nowMs()) return void clock.at(dueMs, () => open(position));
+    send({ position, session: undefined, sent: 0, refusals: 0 }, dueMs);
+    clock.whenFree(() => open(position + 1));
   }
 
   loop.onSupply = () => {
@@ -97,5 +95,5 @@ export function runClosedLoop(loop: ConversationLoop, { slots, heldBy }: Extract
       if (starved.has(slot)) return;
     }
   };
-  clock.at(startMs, () => openFrom(0));
+  clock.at(startMs, () => open(0));
 }

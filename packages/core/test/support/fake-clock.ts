@@ -20,6 +20,10 @@ export class FakeClock implements Clock {
     this.at(dueMs, task);
   }
 
+  whenFree(task: () => void) {
+    this.at(this.#nowMs, task);
+  }
+
   /** Lets time pass inside a task, as when the thread is blocked. */
   stall(ms: number) {
     this.#nowMs += ms;
