@@ -1,7 +1,8 @@
 // What each generated workload costs the client: node dist/benchmarks/src/generated-workloads.js
-import { cpus, loadavg } from 'node:os';
+import { print } from '../../cli/src/terminal.js';
 import { prepareRun, runBenchmark, type WorkloadOptions } from '../../core/src/index.js';
 import { startSimulatorThread } from '../../simulator/src/index.js';
+import { machineText } from './machine.js';
 
 const TTFT_MS = 20;
 const ROUNDS = 3;
@@ -24,8 +25,6 @@ const CASES: Record<string, WorkloadOptions> = {
   'prefix-suffix-tuner': { kind: 'prefix-suffix-tuner', ...size, thrash: 200, contextLength: 2000 },
   'random-prefill': { kind: 'random-prefill', requestLength: 2000, numRequests: TIMED_CONVERSATIONS },
 };
-
-const say = (line: string): boolean => process.stdout.write(`${line}\n`);
 
 async function microsecondsEach(options: WorkloadOptions): Promise<number> {
   const { workload, shard, tokenizer } = await prepareRun({ workload: options, load: LOAD });
@@ -59,12 +58,12 @@ try {
   await simulator.close();
 }
 
-say(`Node ${process.version}, ${cpus().length} x ${cpus()[0]?.model}, load average ${loadavg()[0]?.toFixed(1)}\n`);
-say('| Workload | CPU to make a conversation | Median TTFT error |\n|---|---|---|');
+print(`${machineText()}\n`);
+print('| Workload | CPU to make a conversation | Median TTFT error |\n|---|---|---|');
 for (const [name, workload] of Object.entries(CASES)) {
-  say(`| ${name} | ${(await microsecondsEach(workload)).toFixed(1)} µs | ${errorsMs.get(name)?.toFixed(2)} ms |`);
+  print(`| ${name} | ${(await microsecondsEach(workload)).toFixed(1)} µs | ${errorsMs.get(name)?.toFixed(2)} ms |`);
 }
 const limitMs = MAX_ERROR_RATIO * (errorsMs.get('synthetic') as number);
 const misses = [...errorsMs].filter(([, errorMs]) => errorMs > limitMs).map(([name]) => name);
-say(misses.length > 0 ? `\nOver twice the synthetic error: ${misses.join(', ')}` : '\nEvery target was met.');
+print(misses.length > 0 ? `\nOver twice the synthetic error: ${misses.join(', ')}` : '\nEvery target was met.');
 process.exitCode = misses.length > 0 ? 1 : 0;

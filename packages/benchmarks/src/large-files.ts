@@ -1,14 +1,17 @@
 // Memory, time and TTFT error on very large datasets and traces: node dist/benchmarks/src/large-files.js [SCALE]
 // SCALE 1 writes a 700 MB ShareGPT file and traces of 10 million rows, one at a time, in the temporary folder.
+
 import { execFile } from 'node:child_process';
 import { mkdtemp, rm } from 'node:fs/promises';
-import { cpus, loadavg, tmpdir } from 'node:os';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { print } from '../../cli/src/terminal.js';
 import type { BenchmarkOptions } from '../../core/src/index.js';
 import { startSimulatorThread } from '../../simulator/src/index.js';
 import type { Trial, TrialResult } from './large-file-trial.js';
+import { machineText } from './machine.js';
 import { writeMooncakeTrace, writeShareGpt, writeShuffledAzureTrace } from './made-up-files.js';
 
 const TTFT_MS = 20;
@@ -27,8 +30,6 @@ const CASES = [
   { name: 'Azure, shuffled CSV', file: 'azure.csv', size: 10e6, unit: 'million rows', write: writeShuffledAzureTrace, isTrace: true },
   { name: 'Mooncake, JSON Lines', file: 'mooncake.jsonl', size: 10e6, unit: 'million rows', write: writeMooncakeTrace, isTrace: true },
 ];
-
-const say = (line: string): boolean => process.stdout.write(`${line}\n`);
 
 /** In a process of its own, so that the peak memory is that trial's alone. */
 async function trial(request: Trial): Promise<TrialResult> {
@@ -59,9 +60,11 @@ if (!(scale > 0)) throw new Error('SCALE must be a positive number.');
 const folder = await mkdtemp(join(tmpdir(), 'turnpace-large-'));
 const misses: string[] = [];
 try {
-  say(`Node ${process.version}, ${cpus().length} x ${cpus()[0]?.model}, load average ${loadavg()[0]?.toFixed(1)}\n`);
-  say('| File | Size | Ready after | CPU to read and yield it all | Peak memory | TTFT error, p50 / p99 | Synthetic |');
-  say('|---|---|---|---|---|---|---|');
+  print(`${machineText()}\n`);
+  print(
+    '| File | Size | Ready after | CPU to read and yield it all | Peak memory | TTFT error, p50 / p99 | Synthetic |',
+  );
+  print('|---|---|---|---|---|---|---|');
   for (const { name, file, size, unit, write, isTrace } of CASES) {
     const path = join(folder, file);
     const [workload, pace] = isTrace ? [{ trace: path }, {}] : [{ dataset: path, osl: 100 }, AT_RATE];
@@ -69,8 +72,8 @@ try {
       await write(path, Math.ceil(amount));
       return trial({ sendsLoad: false, options: { workload, load: pace } });
     };
-    const row = (amount: number, read: TrialResult, peakMb: number, errors: string): boolean =>
-      say(
+    const row = (amount: number, read: TrialResult, peakMb: number, errors: string): void =>
+      print(
         `| ${name} | ${amount / 1e6} ${unit} | ${read.readySeconds.toFixed(1)} s | ${read.cpuSeconds.toFixed(1)} s | ${peakMb} MB | ${errors} |`,
       );
     const quarter = await readWhole((size * scale) / 4);
@@ -93,5 +96,5 @@ try {
 } finally {
   await rm(folder, { recursive: true });
 }
-say(misses.length > 0 ? `\nMissed: ${misses.join('; ')}` : '\nEvery target was met.');
+print(misses.length > 0 ? `\nMissed: ${misses.join('; ')}` : '\nEvery target was met.');
 process.exitCode = misses.length > 0 ? 1 : 0;

@@ -1,10 +1,12 @@
 // Times `bench-cli merge`: node dist/benchmarks/src/large-merge.js [SHARDS] [SECONDS] [REQUESTS_PER_SECOND]
 // One shard really runs on the simulator, at its share of the rate. The others are copies whose clocks differ a little.
+
 import { copyFile, mkdir, mkdtemp, rm, stat, writeFile } from 'node:fs/promises';
-import { cpus, loadavg, tmpdir } from 'node:os';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { RUN_FILES, readManifest, runBenchmark, type Summary, toJsonFile } from '../../core/src/index.js';
 import { startSimulatorThread } from '../../simulator/src/index.js';
+import { machineText } from './machine.js';
 import { timeCli } from './time-cli.js';
 
 const [count = 1000, durationSeconds = 10, requestRate = 10_000] = process.argv.slice(2).map(Number);
@@ -51,7 +53,7 @@ try {
   const megabytes = files.reduce((sum, { size }) => sum + size, 0) / 1e6;
   process.stdout.write(
     `${count} shards, ${requests.sent} requests, ${megabytes.toFixed(0)} MB: ${cost.seconds.toFixed(1)} s (${cost.cpuSeconds.toFixed(1)} s of CPU), peak ${cost.peakMb.toFixed(0)} MB\n` +
-      `${cpus()[0]?.model}, Node ${process.versions.node}, load average ${loadavg()[0]?.toFixed(1)}\n`,
+      `${machineText()}\n`,
   );
 } finally {
   await rm(parent, { recursive: true });

@@ -1,4 +1,11 @@
-import { hasTooFewSamples, type Manifest, type Metric, type Statistics, type Summary } from '../../core/src/index.js';
+import {
+  hasTooFewSamples,
+  type Manifest,
+  type Metric,
+  type Statistics,
+  type Summary,
+  whole,
+} from '../../core/src/index.js';
 import type { Flag } from './command.js';
 import { figure, findingText, percent, table, wrap } from './terminal.js';
 
@@ -7,7 +14,6 @@ const MAX_TURN_LINES = 12;
 
 export const labelled = (label: string, ...parts: (string | false | 0 | null | undefined)[]): string =>
   label.padEnd(LABEL_WIDTH) + wrap(parts.filter(Boolean).join(', '), LABEL_WIDTH);
-const whole = (value: number | null): string => figure(value, 0);
 
 export function loadText({
   plan,

@@ -48,6 +48,8 @@ export function figure(value: number | null | undefined, decimals?: number): str
   return value.toFixed(digits).replace(/\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ','));
 }
 
+export const whole = (value: number | null | undefined): string => figure(value, 0);
+
 export const percent = (share: number | null | undefined): string =>
   share === null || share === undefined ? '-' : `${(share * 100).toFixed(1)}%`;
 

@@ -15,7 +15,7 @@ export { FORMAT_VERSION, type Manifest } from './metrics/summary-types.js';
 export type { Tick } from './metrics/tick.js';
 export { METRICS, type Metric } from './metrics/totals.js';
 export { checkOptions } from './plan/check.js';
-export { count, positiveSeconds, seconds, share, workerCount } from './plan/fields.js';
+export { abortSignal, count, outputFolder, positiveSeconds, seconds, share, workerCount } from './plan/fields.js';
 export { endpointSchema, parsePlan, tlsFields } from './plan/plan.js';
 export { printable, REDACTED, scrubberFor } from './plan/secrets.js';
 export { readSettingsFile } from './plan/settings-file.js';
@@ -26,7 +26,7 @@ export { type PreparedRun, prepareRun } from './run/prepare.js';
 export { DEFAULT_GAMMA_SHAPE } from './runners/arrivals.js';
 export { SAMPLE_INTERVAL_MS, SampleTotals, type ServerMetrics, type ServerSample } from './server-metrics/sample.js';
 export type { Shard } from './shard.js';
-export { RUN_FILES, toJsonFile } from './store/files.js';
+export { cannotWrite, RUN_FILES, replaceFile, toJsonFile } from './store/files.js';
 export { LineFile } from './store/line-file.js';
 export {
   isRunFolder,
@@ -36,6 +36,6 @@ export {
   runFolderOf,
   visitRun,
 } from './store/run-reader.js';
-export { replaceFile } from './store/run-writer.js';
+
 export { DATASET_NAMES } from './workloads/dataset/named-sets.js';
 export { loadSamples, type Samples } from './workloads/dataset/source.js';

@@ -3,6 +3,7 @@ import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
 import {
+  cannotWrite,
   differencesOf,
   FORMAT_VERSION,
   messageOf,
@@ -161,11 +162,10 @@ async function claimFolder(outputDir: string, experiment: Experiment): Promise<v
     await mkdir(outputDir, { recursive: true });
     await writeFile(join(outputDir, EXPERIMENT_FILE), toJsonFile(experiment), { flag: 'wx' });
   } catch (cause) {
-    const { code, syscall, message } = cause as NodeJS.ErrnoException;
+    const { code, syscall } = cause as NodeJS.ErrnoException;
+    if (code !== 'EEXIST' || syscall !== 'open') throw cannotWrite(`to ${outputDir}`, cause, 'outputDir');
     throw new ExperimentFileError(
-      code === 'EEXIST' && syscall === 'open'
-        ? `${outputDir} already holds an experiment. Go on with it through \`resume\`, or use a new folder.`
-        : `Cannot write to ${outputDir}: ${message}`,
+      `${outputDir} already holds an experiment. Go on with it through \`resume\`, or use a new folder.`,
       { cause },
     );
   }

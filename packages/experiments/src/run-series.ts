@@ -8,6 +8,7 @@ import {
   checkOptions,
   isRecord,
   messageOf,
+  outputFolder,
   type Plan,
   PlanError,
   parsePlan,
@@ -53,7 +54,7 @@ export type PlanOptions = Omit<BenchmarkOptions, keyof RunHooks>;
 const switchesSchema = z.object({
   resume: z.boolean().default(false),
   flushCache: z.boolean().default(false),
-  outputDir: z.string().min(1).optional(),
+  outputDir: outputFolder,
 });
 
 /** Checks a plan as far as that needs no server, and gives it as it may be saved. */

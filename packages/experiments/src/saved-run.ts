@@ -40,3 +40,8 @@ export function checkSaved<Schema extends z.ZodType>(schema: Schema, saved: unkn
   const [{ path, message }] = error.issues as [z.core.$ZodIssue];
   throw new ExperimentFileError(`The saved results are damaged at ${path.join('.') || 'the top'}: ${message}`);
 }
+
+const WORST_FIRST = ['failed', 'invalid', 'slo-missed'] as const;
+
+export const worstOf = (outcomes: readonly string[]): (typeof WORST_FIRST)[number] | undefined =>
+  WORST_FIRST.find((outcome) => outcomes.includes(outcome));

@@ -1,16 +1,9 @@
-import { onTestFinished } from 'vitest';
-import { startSimulator } from '../../simulator/src/index.js';
+import { simulated } from '../../core/test/support/socket-run.js';
 
 /** A fast simulator, and what it has received. */
 export async function simulate(options = {}) {
   const received = [];
-  const simulator = await startSimulator({
-    ttftMs: 2,
-    itlMs: 1,
-    ...options,
-    onRequest: (request) => received.push(request),
-  });
-  onTestFinished(() => simulator.close());
+  const { simulator } = await simulated({ ...options, onRequest: (request) => received.push(request) });
   const loadSent = () => received.filter(({ path, isCheck }) => path.includes('completions') && !isCheck);
   return { endpoint: { baseUrl: simulator.url }, received, loadSent };
 }

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, open, rename, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
-import { checkOptions, messageOf, PlanError, RUN_FILES } from '../../core/src/index.js';
+import { cannotWrite, checkOptions, PlanError, RUN_FILES } from '../../core/src/index.js';
 import { EXPERIMENT_FILE } from '../../experiments/src/index.js';
 import { type Write, writeRequestsCsv } from './exports/csv.js';
 import { writeHdrLog } from './exports/hdr-log.js';
@@ -66,7 +66,7 @@ async function writeFormat(subjects: Subject[], format: ReportFormat, wording: W
 /** The file changes only once all of it is written. */
 async function toFile(path: string, produce: (write: Write) => Promise<void>): Promise<void> {
   const refuse = (error: unknown): never => {
-    throw new PlanError(`Cannot write ${path}: ${messageOf(error)}. Give another \`output\`.`);
+    throw cannotWrite(path, error, 'output');
   };
   const existing = await stat(path).catch(() => undefined);
   if (existing && !existing.isFile()) refuse('it is not a plain file');

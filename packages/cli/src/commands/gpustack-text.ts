@@ -7,6 +7,7 @@ import type {
   GpustackResult,
   JobRecord,
 } from '../../../experiments/src/index.js';
+import { gpustackLoadText } from '../../../report/src/index.js';
 import { figure, table } from '../terminal.js';
 
 type PlannedRun = GpustackPlan['runs'][number];
@@ -107,10 +108,8 @@ function figureCells(figures: GpustackFigures | undefined): string[] {
   return [figure(requests.succeeded, 0), figure(requests.failed, 0), ...rest.map((value) => figure(value))];
 }
 
-function loadText(load: number | null, loadType: 'rate' | 'concurrency'): string {
-  if (load === null) return 'peak';
-  return load <= 0 ? 'unlimited' : `${load}${loadType === 'rate' ? '/s' : ' at once'}`;
-}
+const loadText = (load: number | null, loadType: 'rate' | 'concurrency'): string =>
+  load === null ? 'peak' : gpustackLoadText(load, loadType);
 
 /** Each message once, after the benchmarks that it is about. */
 function notesText(jobs: JobRecord<GpustackResult>[]): string[] {

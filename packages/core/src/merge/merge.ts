@@ -6,6 +6,7 @@ import { leastOf, sumOf } from '../basics.js';
 import { Ledger } from '../metrics/ledger.js';
 import type { Manifest, Milestones, Summary } from '../metrics/summary-types.js';
 import { checkOptions } from '../plan/check.js';
+import { abortSignal, outputFolder } from '../plan/fields.js';
 import { RUN_FILES } from '../store/files.js';
 import { readSummary, visitRun } from '../store/run-reader.js';
 import { finishRun, RunWriter } from '../store/run-writer.js';
@@ -16,9 +17,9 @@ import { shiftRecord, shiftTick } from './shift.js';
 const mergeSchema = z.strictObject({
   folders: z.array(z.string().min(1)).min(1, 'name the folders of the shards'),
   /** Where to save the merged run. Without it, nothing is written. */
-  outputDir: z.string().min(1).optional(),
+  outputDir: outputFolder,
   /** Aborting it rejects, and leaves nothing in `outputDir`. */
-  signal: z.instanceof(AbortSignal).optional(),
+  signal: abortSignal,
 });
 
 export type MergeOptions = Omit<z.input<typeof mergeSchema>, 'folders'>;

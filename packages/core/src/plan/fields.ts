@@ -11,3 +11,6 @@ export const seconds = z.number().min(0).max(MAX_SECONDS);
 export const positiveSeconds = z.number().positive().max(MAX_SECONDS);
 export const headerValue = z.string().regex(/^[\t\x20-\x7e]*$/, 'may hold only printable ASCII, on one line');
 export const workerCount = z.union([z.literal('auto'), count.max(256)], 'expected "auto" or a count from 1 to 256');
+
+export const abortSignal = z.instanceof(AbortSignal).optional();
+export const outputFolder = z.string().min(1).optional();

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Phase, TurnRecord } from '../metrics/record.js';
 import type { Manifest } from '../metrics/summary-types.js';
 import { checkOptions } from '../plan/check.js';
+import { abortSignal, outputFolder } from '../plan/fields.js';
 import type { SentPrompt } from '../runners/shard-job.js';
 
 /** A run's state, about twice a second. Counts cover all phases. */
@@ -33,12 +34,11 @@ export interface RunHooks {
   onProgress?(progress: Progress): void;
 }
 
-const abortSignal = z.instanceof(AbortSignal).optional();
 const callback = z.custom((value) => typeof value === 'function', 'expected a function').optional();
 const hooksSchema = z.object({
   signal: abortSignal,
   cancelSignal: abortSignal,
-  outputDir: z.string().min(1).optional(),
+  outputDir: outputFolder,
   onReady: callback,
   onRecord: callback,
   onPrompt: callback,

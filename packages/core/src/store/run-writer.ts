@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { mkdir, rename, rm, rmdir, writeFile } from 'node:fs/promises';
+import { mkdir, rm, rmdir } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf, PlanError } from '../errors.js';
 import type { Ledger } from '../metrics/ledger.js';
@@ -7,18 +7,8 @@ import type { TurnRecord } from '../metrics/record.js';
 import { summarize } from '../metrics/summary.js';
 import type { Manifest, Milestones, Summary } from '../metrics/summary-types.js';
 import type { Tick } from '../metrics/tick.js';
-import { RUN_FILES, toJsonFile } from './files.js';
+import { cannotWrite, RUN_FILES, replaceFile, toJsonFile } from './files.js';
 import { LineFile } from './line-file.js';
-
-/** Replaces a file in one step, so that a reader never finds half of it. */
-export async function replaceFile(path: string, text: string): Promise<void> {
-  try {
-    await writeFile(`${path}.tmp`, text, { flush: true });
-    await rename(`${path}.tmp`, path);
-  } finally {
-    await rm(`${path}.tmp`, { force: true });
-  }
-}
 
 type Files = Record<'manifest' | 'records' | 'timeline', LineFile>;
 
@@ -53,7 +43,7 @@ export class RunWriter {
       return writer;
     } catch (error) {
       await writer?.removeIfUnused();
-      throw new PlanError(`Cannot write to ${folder}: ${messageOf(error)}. Give another \`outputDir\`.`);
+      throw cannotWrite(`to ${folder}`, error, 'outputDir');
     }
   }
 

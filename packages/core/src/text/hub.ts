@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { replaceFile } from '../store/files.js';
 
 /** The path of a file in the download cache, after `download` has made it if it was not there. */
 export async function cachedDownload(
@@ -18,13 +19,8 @@ export async function cachedDownload(
   if (!bytes && existsSync(dirname(path))) await writeFile(absent, '');
   if (!bytes) return undefined;
   await mkdir(dirname(path), { recursive: true });
-  const partial = `${path}.${randomUUID()}`;
-  try {
-    await writeFile(partial, bytes);
-    await rename(partial, path);
-  } finally {
-    await rm(partial, { force: true });
-  }
+  // Several processes may download the same file at once.
+  await replaceFile(path, bytes, `${path}.${randomUUID()}`);
   return path;
 }
 

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { meanOf } from '../../src/basics.js';
 import { arrivalsOf } from '../../src/runners/arrivals.js';
 import { UNSPLIT } from '../../src/shard.js';
 import { FakeClock } from '../support/fake-clock.js';
@@ -22,7 +23,7 @@ describe('gaps between slots', () => {
     [{ arrival: 'gamma', gammaShape: 4 }, 0.5],
   ])('%o keeps the mean rate, with a coefficient of variation of %f', (load, variation) => {
     const gaps = gapsOf(load);
-    const mean = gaps.reduce((sum, gap) => sum + gap) / gaps.length;
+    const mean = meanOf(gaps);
     const deviation = Math.sqrt(gaps.reduce((sum, gap) => sum + (gap - mean) ** 2, 0) / gaps.length);
     expect(mean / 10).toBeCloseTo(1, 1.5);
     expect(deviation / mean).toBeCloseTo(variation, 1);

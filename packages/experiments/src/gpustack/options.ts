@@ -1,5 +1,14 @@
 import { z } from 'zod';
-import { count, positiveSeconds, seconds, share, tlsFields, workerCount } from '../../../core/src/index.js';
+import {
+  abortSignal,
+  count,
+  outputFolder,
+  positiveSeconds,
+  seconds,
+  share,
+  tlsFields,
+  workerCount,
+} from '../../../core/src/index.js';
 import type { JobProgress } from '../jobs.js';
 import type { GpustackPlan } from './plan.js';
 import type { GpustackResult } from './results.js';
@@ -42,12 +51,12 @@ export const optionsSchema = z.strictObject({
   /** Threads that send the turnpace engine's load. */
   workers: workerCount.optional(),
   /** Beats the config's `output_dir`, which beats `defaultOutputDir`. With none of them, nothing is saved. */
-  outputDir: z.string().min(1).optional(),
-  defaultOutputDir: z.string().min(1).optional(),
+  outputDir: outputFolder,
+  defaultOutputDir: outputFolder,
   resume: z.boolean().default(false),
   timing: timingSchema.prefault({}),
   ...tlsFields,
-  signal: z.instanceof(AbortSignal).optional(),
+  signal: abortSignal,
   onProgress: z.custom<(progress: GpustackProgress) => void>((value) => typeof value === 'function').optional(),
 });
 

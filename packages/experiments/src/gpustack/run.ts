@@ -1,5 +1,6 @@
 import { anyOf, checkOptions, messageOf, PlanError } from '../../../core/src/index.js';
 import { type Experiment, FatalJobError, type Job, type NextJob, runJobs } from '../jobs.js';
+import { worstOf } from '../saved-run.js';
 import { Api } from './api.js';
 import { type Deployment, deploymentOf, type GpustackDeployment } from './deployment.js';
 import { measureOnServer } from './measure.js';
@@ -29,7 +30,7 @@ function outcomeOf({ status, jobs }: Experiment<GpustackResult>, hasLeak: boolea
   if (status === 'interrupted') return 'interrupted';
   if (hasLeak) return 'failed';
   const outcomes = jobs.map((job) => (job.status === 'finished' ? job.result.outcome : 'failed'));
-  return (['failed', 'invalid', 'slo-missed'] as const).find((outcome) => outcomes.includes(outcome)) ?? 'passed';
+  return worstOf(outcomes) ?? 'passed';
 }
 
 /** Passes each warning on once. A listener that throws ends the experiment, but must not cut its clean-up short. */

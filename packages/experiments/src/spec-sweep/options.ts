@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { count, endpointSchema, type Progress, positiveSeconds } from '../../../core/src/index.js';
+import { count, endpointSchema, outputFolder, type Progress, positiveSeconds } from '../../../core/src/index.js';
 import type { JobProgress } from '../jobs.js';
 import type { SpecJobResult } from './results.js';
 
@@ -63,7 +63,7 @@ export const specSweepSchema = z.strictObject({
   launch: launchSchema.optional(),
   /** The server is the simulator, which every report then says. */
   simulated: z.boolean().default(false),
-  outputDir: z.string().min(1).optional(),
+  outputDir: outputFolder,
   resume: z.boolean().default(false),
 });
 

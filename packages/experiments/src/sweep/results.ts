@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Finding, Outcome, Summary } from '../../../core/src/index.js';
 import { type Figures, figuresOf } from '../figures.js';
 import { type Experiment, readExperimentOfKind } from '../jobs.js';
-import { checkSaved, type SavedRun, savedRunSchema } from '../saved-run.js';
+import { checkSaved, type SavedRun, savedRunSchema, worstOf } from '../saved-run.js';
 import { type Axis, type AxisValues, gridOf, labelOf, runIdOf } from './grid.js';
 
 export interface SweepPoint {
@@ -46,7 +46,6 @@ export interface Sweep {
 }
 
 const LOAD_AXES = ['load.concurrency', 'load.requestRate', 'workload.speed'];
-const WORST_FIRST = ['failed', 'invalid', 'slo-missed'] as const;
 
 const savedSchema = z.object({
   settings: z.object({
@@ -66,8 +65,7 @@ function pointOf(values: AxisValues, jobs: (Experiment<SavedRun>['jobs'][number]
   const runs = jobs.flatMap((job) => (job?.status === 'finished' ? job.result : []));
   const errors = [...new Set(jobs.flatMap((job) => (job?.status === 'failed' ? job.error : [])))];
   const summaries = runs.map(({ summary }) => summary);
-  const worst =
-    errors.length > 0 ? 'failed' : WORST_FIRST.find((name) => summaries.some((run) => run.outcome === name));
+  const worst = errors.length > 0 ? 'failed' : worstOf(summaries.map(({ outcome }) => outcome));
   return {
     label: labelOf(values),
     values,
@@ -121,7 +119,7 @@ export function analyzeSweep(experiment: Experiment<SavedRun>): Sweep {
   );
   const loadAxis = LOAD_AXES.find((path) => axes.some((axis) => axis.path === path)) ?? null;
   const { status } = experiment;
-  const worst = WORST_FIRST.find((name) => points.some(({ outcome }) => outcome === name)) ?? 'passed';
+  const worst = worstOf(points.map(({ outcome }) => outcome)) ?? 'passed';
   const outcome = status === 'interrupted' || status === 'running' ? 'interrupted' : worst;
   const curves = loadAxis ? curvesOf(points, loadAxis) : [];
   return { kind: 'sweep', status, outcome, seed, repeats, axes, loadAxis, points, curves };

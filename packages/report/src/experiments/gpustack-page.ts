@@ -4,7 +4,7 @@ import type { Chart } from '../page/chart.js';
 import { type Block, chartsBlock, joined, type Page, present, type Section } from '../page/page.js';
 import { nameWithin, type Subject } from '../subjects.js';
 import type { Wording } from '../wording.js';
-import { counted, groupedNotes, outcomeCell, UNFINISHED } from './notes.js';
+import { counted, gpustackLoadText, groupedNotes, outcomeCell, UNFINISHED } from './notes.js';
 
 /** One load of one benchmark. A profile that chooses its own loads has several. */
 export interface GpustackRow extends GpustackJobParameters {
@@ -31,10 +31,7 @@ export function gpustackRows(subjects: Subject<'gpustack'>[]): GpustackRow[] {
   );
 }
 
-function loadText({ load, loadType }: GpustackRow): string {
-  if (load === null) return '-';
-  return load <= 0 ? 'unlimited' : `${load}${loadType === 'rate' ? '/s' : ' at once'}`;
-}
+const loadText = ({ load, loadType }: GpustackRow): string => (load === null ? '-' : gpustackLoadText(load, loadType));
 
 const rankOf = ({ load }: GpustackRow): number => (load !== null && load > 0 ? load : Number.MAX_VALUE);
 

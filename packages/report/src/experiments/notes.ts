@@ -1,5 +1,5 @@
 import { decimalsFor, figure } from '../../../core/src/index.js';
-import type { Estimate, Experiment } from '../../../experiments/src/index.js';
+import type { Estimate, Experiment, GpustackJobParameters } from '../../../experiments/src/index.js';
 import type { Cell, Tone } from '../page/page.js';
 
 const MAX_NAMES = 3;
@@ -40,3 +40,6 @@ export function estimateText(estimate: Estimate | null): string {
   if (!estimate || estimate.high === null) return figure(estimate?.mean);
   return `${figure(estimate.mean)} ±${figure(estimate.high - estimate.mean, decimalsFor(estimate.mean))}`;
 }
+
+export const gpustackLoadText = (load: number, loadType: GpustackJobParameters['loadType']): string =>
+  load <= 0 ? 'unlimited' : `${load}${loadType === 'rate' ? '/s' : ' at once'}`;

@@ -1,4 +1,12 @@
-import { figure, hasTooFewSamples, type Metric, percent, type Slo, type Summary } from '../../../core/src/index.js';
+import {
+  figure,
+  hasTooFewSamples,
+  type Metric,
+  percent,
+  type Slo,
+  type Summary,
+  whole,
+} from '../../../core/src/index.js';
 import {
   type Block,
   chartsBlock,
@@ -13,8 +21,6 @@ import type { Wording } from '../wording.js';
 import { METRIC_NAMES, type ShownRun } from './run.js';
 import { percentileCharts, prefillChart, turnCharts } from './shape-charts.js';
 import { timeCharts } from './time-charts.js';
-
-const whole = (value: number | null | undefined): string => figure(value, 0);
 
 export const timeText = (iso: string): string => `${iso.slice(0, 16).replace('T', ' ')} UTC`;
 
