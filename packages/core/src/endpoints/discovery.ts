@@ -31,7 +31,11 @@ function adviceFor({ reason, message }: Failure, target: Target): string {
   if (reason.startsWith('client-')) return 'Close other connections, or raise the limit.';
   if (reason === 'redirect') return 'Give the final address as `endpoint.baseUrl`.';
   if (reason === 'not-streamed') return 'Let the server and any gateway stream, or turn `endpoint.stream` off.';
-  if (reason === 'timeout') return 'Check that the server is ready, or raise `endpoint.timeoutSeconds`.';
+  if (reason === 'timeout') {
+    // llama.cpp, for one, meets a TLS handshake with silence.
+    const scheme = target.saved.baseUrl.startsWith('https:') ? ' and speaks HTTPS' : '';
+    return `Check that the server is ready${scheme}, or raise \`endpoint.timeoutSeconds\`.`;
+  }
   if (/^http-(429|5)/.test(reason)) return "Wait until the server is ready and idle, and see the server's log.";
   if (reason === 'tls' && /version number|packet length/.test(message)) return 'Try http:// in `endpoint.baseUrl`.';
   if (reason === 'tls') return 'Trust its authority with `endpoint.caFile`, or skip checks with `endpoint.insecure`.';
