@@ -4,10 +4,11 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { expect, test, vi } from 'vitest';
+import { tempDir } from '../../core/test/support/resources.js';
 import { simulated } from '../../core/test/support/socket-run.js';
 import { COMMANDS } from '../src/commands/index.js';
 import { main } from '../src/main.js';
-import { capture, runCli, tempDir } from './support.js';
+import { capture, runCli } from './support.js';
 
 const URL_IN_DOCS = 'http://127.0.0.1:8000';
 const root = fileURLToPath(new URL('../../..', import.meta.url));

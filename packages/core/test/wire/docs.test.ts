@@ -9,14 +9,16 @@ const source = readdirSync(new URL('../../src', import.meta.url), { recursive: t
   .filter((name) => name.endsWith('.ts'))
   .map((name) => read(`../../src/${name}`))
   .join('\n');
-const sections = read('../../../../docs/troubleshooting.md').split('\n## ');
+const sections = ['troubleshooting', 'clusters'].flatMap((page) => read(`../../../../docs/${page}.md`).split('\n## '));
 const rowsOf = (heading: string) =>
   allOf(sections.find((section) => section.startsWith(heading)) ?? '', /^\| `([\w-]+)` +\|.*\w.*\|.*\w.*\|$/gm);
 
-test('docs/troubleshooting.md has a row for each finding of a run, and no other', () => {
+test('the manual has a row for each finding of a run or a merge, and no other', () => {
   const beforeLoad = allOf(read('../../src/run/manifest.ts'), /^ {4}\[\s*'([a-z-]+)',/gm);
   const others = allOf(source, /(?<!addIssue\(\{\s*)code: '([a-z-]+)'/g);
-  expect(rowsOf('Findings')).toEqual([...new Set([...beforeLoad, ...others])].sort());
+  const cutShort = allOf(read('../../src/merge/shard-verdict.ts'), /^ {6}'(shard-[a-z]+)',/gm);
+  const rows = [...rowsOf('Findings'), ...rowsOf('Merging')];
+  expect(new Set(rows)).toEqual(new Set([...beforeLoad, ...others, ...cutShort]));
 });
 
 test('docs/troubleshooting.md has a row for each failure reason, and no other', () => {
