@@ -1,6 +1,6 @@
-import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
+import { listening } from '../../core/test/support/resources.js';
 import { simulated } from '../../core/test/support/socket-run.js';
 import { main } from '../src/main.js';
 import { capture, runCli } from './support.js';
@@ -38,9 +38,7 @@ async function lenientServer(owner: string) {
     response.setHeader('content-type', 'text/event-stream');
     response.end('data: {"choices":[{"delta":{"content":"a"},"finish_reason":"length"}]}\n\ndata: [DONE]\n\n');
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close());
-  return `http://127.0.0.1:${server.address().port}`;
+  return (await listening(server)).url;
 }
 
 test('a model that the server does not list is reported, though the server answers', async () => {
