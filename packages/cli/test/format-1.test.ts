@@ -1,0 +1,66 @@
+import { cpSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { expect, test } from 'vitest';
+import { readSummary } from '../../core/src/public.js';
+import { tempDir } from '../../core/test/support/resources.js';
+import { readSweep } from '../../experiments/src/public.js';
+import { runCli } from './support.js';
+
+// The fixtures are what a user has saved. If a test here fails, mend the readers and never the fixtures.
+const fixtures = fileURLToPath(new URL('fixtures/format-1', import.meta.url));
+const savedSummary = (run: string) => JSON.parse(readFileSync(join(fixtures, run, 'summary.json'), 'utf8'));
+const sweepRuns = [1, 2].flatMap((point) => [1, 2, 3].map((repeat) => `sweep/runs/point-${point}-repeat-${repeat}`));
+
+function copyOfFixtures() {
+  const cwd = tempDir();
+  cpSync(fixtures, cwd, { recursive: true });
+  return cwd;
+}
+
+test.each(['run', ...sweepRuns])('readSummary gives all that %s saved', async (run) => {
+  expect(await readSummary(join(fixtures, run))).toMatchObject({ ...savedSummary(run), formatVersion: 1 });
+});
+
+test.each(['run', sweepRuns[0]])('summarize rebuilds every figure of %s from its records', async (run) => {
+  const cwd = copyOfFixtures();
+  rmSync(join(cwd, run, 'summary.json'));
+  const { code, stdout } = await runCli(['summarize', run, '--json'], { cwd });
+  // A later release may word its findings differently.
+  const { verdict, ...figures } = savedSummary(run);
+  expect(code).toBe(0);
+  expect(JSON.parse(stdout)).toMatchObject({ ...figures, verdict: { valid: verdict.valid } });
+});
+
+test('readSweep gives each point with all its repeats', async () => {
+  const { status, points } = await readSweep(join(fixtures, 'sweep'));
+  const meanOf = (runs: string[]) => runs.reduce((sum, run) => sum + savedSummary(run).latencyMs.ttft.p50, 0) / 3;
+  expect(status).toBe('complete');
+  expect(points.map(({ figures }) => figures['ttft.p50'].mean)).toEqual(
+    [sweepRuns.slice(0, 3), sweepRuns.slice(3)].map((runs) => expect.closeTo(meanOf(runs), 6)),
+  );
+});
+
+test.each([
+  ['run', 14],
+  ['sweep', 12],
+])('report draws the %s, and exports its %i requests', async (folder, requests) => {
+  const cwd = copyOfFixtures();
+  expect(await runCli(['report', folder], { cwd })).toMatchObject({ code: 0, stderr: '' });
+  expect(readFileSync(join(cwd, folder, 'report.html'), 'utf8')).toContain('simulated-model');
+  const { stdout } = await runCli(['report', folder, '--format', 'requests-csv', '-o', '-'], { cwd });
+  expect(stdout.trim().split('\n')).toHaveLength(1 + requests);
+});
+
+test.each([
+  ['run', 1],
+  ['sweep', 2],
+])('compare finds the %s as good as itself, at %i point(s)', async (folder, points) => {
+  const { code, stdout } = await runCli(['compare', folder, folder, '--json'], { cwd: fixtures });
+  expect([code, JSON.parse(stdout).points.length]).toEqual([0, points]);
+});
+
+test('the saved plan can be run again', async () => {
+  const { stdout } = await runCli(['direct', '--config', 'run/summary.json', '--dry-run', '--json'], { cwd: fixtures });
+  expect(JSON.parse(stdout)).toMatchObject({ requests: 8, inputTokens: savedSummary('run').tokens.input });
+});
