@@ -16,4 +16,4 @@ export const anyOf = (...signals: (AbortSignal | undefined)[]): AbortSignal =>
 
 /** Waits that long, or until the abort. It never rejects. */
 export const pause = (ms: number, signal: AbortSignal): Promise<void> =>
-  sleep(Math.min(MAX_TIMER_MS, ms), undefined, { signal }).catch(() => {});
+  sleep(Math.max(0, Math.min(MAX_TIMER_MS, ms)), undefined, { signal }).catch(() => {});

@@ -18,8 +18,10 @@ export interface Finished {
 }
 
 const LIMIT_MS = 120_000;
-const RATE_SETTLING_MS = 500;
-export const RATE_WINDOW_MS = 3000;
+const RATE_SETTLING_MS = 2000;
+const RATE_WINDOW_MS = 3000;
+/** How long a run must last to have a middle. */
+export const RATE_RUN_SECONDS = 6;
 
 /** Runs a tool on the client's core. Undefined if it gave no result, or was stopped by `signal` or the time limit. */
 export async function runTool(tool: Tool, job: Job, signal?: AbortSignal): Promise<Finished | undefined> {

@@ -67,6 +67,13 @@ export const directFlagsOf = (job: Job): (string | number)[] => [
 
 export const CLI = cliWith(directFlagsOf);
 
+/** Our library. `blockMs` makes its `onRecord` hold the thread that long. */
+export const libraryWith = (blockMs = '0'): Tool => ({
+  name: 'turnpace library',
+  ...ourResult,
+  command: (job) => [...script('./library-client.js'), JSON.stringify(job), blockMs],
+});
+
 const floorWith = (name: string, ...more: string[]): Tool => ({
   name,
   kind: 'floor',
@@ -75,14 +82,15 @@ const floorWith = (name: string, ...more: string[]): Tool => ({
   read: (result) => result,
 });
 
+export const FLOOR = floorWith('floor (bare sockets)');
 export const PARSING_FLOOR = floorWith('bare sockets that parse each frame', 'parse');
 
 // Each peer streams, trusts the server's token counts, draws no progress and saves as little as it can.
 // biome-ignore format: command lines
 export const TOOLS: Tool[] = [
   CLI,
-  { name: 'turnpace library', ...ourResult, command: (job) => [...script('./library-client.js'), JSON.stringify(job)] },
-  floorWith('floor (bare sockets)'),
+  libraryWith(),
+  FLOOR,
   {
     name: 'vllm-bench',
     kind: 'native peer',

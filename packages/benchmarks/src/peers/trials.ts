@@ -1,7 +1,8 @@
 import { startSimulator } from '../../../simulator/src/index.js';
-import { RATE_WINDOW_MS, runMiddle, runTool, runWhole, type Work } from './measure.js';
+import { RATE_RUN_SECONDS, runMiddle, runTool, runWhole, type Work } from './measure.js';
 import { median, type Sheet } from './sheet.js';
-import { CLI, cliWith, PARSING_FLOOR, type Tool } from './tools.js';
+import { CLI, cliWith, FLOOR, PARSING_FLOOR, type Tool } from './tools.js';
+import { verdicts } from './verdict-trial.js';
 import { type Pace, USUAL_PACE } from './yardstick.js';
 
 export interface Sitting {
@@ -88,10 +89,10 @@ const rates: Trial = async (sitting) => {
     outputTokens: 2,
   });
   const delivered = new Map(tools.map((tool) => [tool, 0]));
-  for (const rate of [1000, 2000, 3500, 5000, 7000, 10_000, 14_000, 20_000]) {
+  for (const rate of [1000, 5000, 7000, 10_000, 14_000, 20_000]) {
     const row = `${rate} requests/s: rate error, %`;
     await alternate({ ...sitting, tools }, async (tool) => {
-      const truth = await runMiddle(tool, workAt(rate, RATE_WINDOW_MS / 1000 + 2));
+      const truth = await runMiddle(tool, workAt(rate, RATE_RUN_SECONDS));
       sheet.add(row, tool.name, truth && Math.abs(100 * (truth.arrival_rate / rate - 1)));
       if (rate > 1000) return;
       for (const at of ['p50', 'p90'] as const)
@@ -142,7 +143,7 @@ const longRun: Trial = async ({ sheet }) => {
 };
 
 const cumulative: Trial = (sitting) =>
-  alternate({ ...sitting, tools: [CLI, PARSING_FLOOR] }, async (tool) => {
+  alternate({ ...sitting, tools: [CLI, FLOOR, PARSING_FLOOR] }, async (tool) => {
     const run = await runWhole(
       tool,
       { ...streamsOf(8, 1), api: 'generate', outputTokens: 4000 },
@@ -155,6 +156,25 @@ const cumulative: Trial = (sitting) =>
       run && ((cpuSeconds as number) * 1e6) / run.truth.tokens,
     );
   });
+
+/** The cost of a token in other servers' frames, which the simulator imitates. It is too slow for more streams. */
+const shapes: Trial = async (sitting) => {
+  const tools = sitting.tools.filter(({ kind }) => kind === 'native peer').concat(CLI);
+  const work = { ...streamsOf(200, 1), outputTokens: 370 };
+  for (const frameShape of ['vllm', 'sglang', 'llamacpp'] as const) {
+    const server = await startSimulator({ model: 'paced', frameShape, ttftMs: 50, itlMs: 8, maxBatch: 200 });
+    await alternate({ ...sitting, tools }, async (tool) => {
+      const run = await runTool(tool, { ...work, url: server.url });
+      const microseconds = run && (await netCpuSeconds(tool, run.cpuSeconds)) * 1e6;
+      sitting.sheet.add(
+        `${frameShape} frames, 200 streams: CPU per token, µs`,
+        tool.name,
+        microseconds && microseconds / (work.requests * work.outputTokens),
+      );
+    });
+    await server.close();
+  }
+};
 
 /** Our own errors on other work than single turns, to be read beside those at the same number of streams. */
 const otherWork: Trial = async (sitting) => {
@@ -181,4 +201,14 @@ const otherWork: Trial = async (sitting) => {
   }
 };
 
-export const TRIALS: Record<string, Trial> = { streams, rates, requestCost, start, longRun, cumulative, otherWork };
+export const TRIALS: Record<string, Trial> = {
+  streams,
+  rates,
+  requestCost,
+  start,
+  longRun,
+  cumulative,
+  shapes,
+  otherWork,
+  verdicts,
+};

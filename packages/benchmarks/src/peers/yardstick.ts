@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 
-export const SERVER_CORE = '0';
+const SERVER_CORE = '0';
 export const CLIENT_CORE = '1';
 const LIFETIME_SECONDS = 600;
 

@@ -2,7 +2,7 @@ import type { Dispatcher } from 'undici';
 import type { LoopWatch } from '../runners/loop-watch.js';
 import type { BodyReader } from './body-reader.js';
 import { type Connection, type Connections, type OwnedSocket, passToUndici, type ReadListener } from './connections.js';
-import { networkFailure, statusFailure } from './failures.js';
+import { type Headers, networkFailure, statusFailure } from './failures.js';
 import { decodeBytes } from './frame-reader.js';
 import type { ReadBatcher } from './read-batcher.js';
 import type { Reply } from './reply.js';
@@ -34,8 +34,6 @@ export interface Wire {
   /** Told of tokens that arrived between two times. */
   onTokens(tokens: number, fromMs: number, toMs: number): void;
 }
-
-type Headers = Record<string, string | string[] | undefined>;
 
 const MAX_ERROR_BYTES = 64 * 1024;
 /** How long to wait for usage after the finish reason, and for the end of the body after that. */

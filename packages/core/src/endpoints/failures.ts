@@ -9,7 +9,7 @@ export interface Failure {
   retryAfterMs?: number;
 }
 
-type Headers = Record<string, string | string[] | undefined>;
+export type Headers = Record<string, string | string[] | undefined>;
 
 const REASON_BY_CODE: [RegExp, string, string][] = [
   [/^E[MN]FILE$/, 'client-out-of-files', 'this client ran out of file descriptors; raise `ulimit -n`'],

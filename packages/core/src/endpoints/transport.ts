@@ -23,7 +23,7 @@ export interface TransportOptions {
   onTokens?: Wire['onTokens'];
 }
 
-export const ROUTES: Record<EndpointPlan['api'], string> = {
+const ROUTES: Record<EndpointPlan['api'], string> = {
   chat: '/v1/chat/completions',
   completions: '/v1/completions',
   generate: '/generate',

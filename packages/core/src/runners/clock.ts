@@ -1,4 +1,5 @@
 import FlatQueue from 'flatqueue';
+import { MAX_TIMER_MS } from '../basics.js';
 import { Queue } from './queue.js';
 
 /** Time, as the runners see it. Tests pass a fake one. */
@@ -20,7 +21,6 @@ const MAX_NAP_MS = 0.08;
 const WAKE_SLACK_MS = 0.07;
 /** How long overdue work may run before the sockets get their turn. */
 export const MAX_BURST_MS = 0.25;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Milliseconds on a monotonic scale that all threads of a process share. */
 export const processTimeMs = (): number => Number(process.hrtime.bigint()) / 1e6;
@@ -35,6 +35,7 @@ export class SystemClock implements Clock {
   #originMs = performance.now();
   #timer: NodeJS.Timeout | undefined;
   #isPolling = false;
+  #isBacklogArmed = false;
   #isClosed = false;
 
   get hasBacklog(): boolean {
@@ -71,7 +72,7 @@ export class SystemClock implements Clock {
 
   whenFree(task: () => void): void {
     this.#backlog.push(task);
-    if (this.#backlog.length === 1) setImmediate(this.#runBacklog);
+    this.#armBacklog();
   }
 
   /** Drops every waiting task. */
@@ -81,11 +82,20 @@ export class SystemClock implements Clock {
     for (const timer of [this.#timer, ...this.#timers]) clearTimeout(timer);
   }
 
+  #catchUp(): void {
+    if (!this.#isClosed) this.#backlog.shift()?.();
+  }
+
+  #armBacklog(): void {
+    if (this.#isBacklogArmed || this.#isClosed || !this.hasBacklog) return;
+    this.#isBacklogArmed = true;
+    setImmediate(this.#runBacklog);
+  }
+
   readonly #runBacklog = (): void => {
-    if (this.#isClosed) return;
-    this.#backlog.peek()?.();
-    this.#backlog.shift();
-    if (this.#backlog.length > 0) setImmediate(this.#runBacklog);
+    this.#isBacklogArmed = false;
+    this.#catchUp();
+    this.#armBacklog();
   };
 
   #arm(): void {
@@ -104,7 +114,7 @@ export class SystemClock implements Clock {
     let nowMs = this.nowMs();
     const dueMs = tasks.peekValue() ?? nowMs;
     if (dueMs - nowMs > WAKE_SLACK_MS) {
-      if (this.#backlog.length > 0) return void this.#arm();
+      if (this.hasBacklog) return void this.#arm();
       Atomics.wait(this.#napCell, 0, 0, Math.min(MAX_NAP_MS, dueMs - nowMs - WAKE_SLACK_MS));
       this.nappedMs += this.nowMs() - nowMs;
     } else {
@@ -112,6 +122,9 @@ export class SystemClock implements Clock {
       const untilMs = nowMs + MAX_BURST_MS;
       // Judged against the time of waking, so that a task which queues itself again waits for the next poll.
       while ((tasks.peekValue() ?? Number.POSITIVE_INFINITY) <= nowMs && this.nowMs() < untilMs) tasks.pop()?.();
+      // Timed work starts requests in bursts, so their ends get as much time, or they would pile up.
+      const catchUpUntilMs = 2 * this.nowMs() - nowMs;
+      while (this.hasBacklog && !this.#isClosed && this.nowMs() < catchUpUntilMs) this.#catchUp();
     }
     this.#arm();
   };
