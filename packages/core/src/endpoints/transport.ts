@@ -76,6 +76,7 @@ export function httpTransport(target: Target, { clock, batcher, onTokens }: Tran
     openAhead: (count) => wire.connections.openAhead(count),
     async close() {
       clearInterval(sampler);
+      watch.close();
       for (const exchange of wire.open) exchange.cancel();
       await wire.connections.close();
     },

@@ -1,6 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import { Distribution, type SavedDistribution } from '../metrics/distribution.js';
 import type { SystemClock } from './clock.js';
+import { CoreWait } from './core-wait.js';
 
 /** How one thread's event loop fared since it was last asked. */
 export interface LoopReport {
@@ -13,17 +14,22 @@ export interface LoopReport {
 }
 
 const MIN_LOOK_GAP_MS = 0.1;
+/** A shorter gap cannot hide a wait that matters, and asking the kernel takes microseconds. */
+const MIN_CORE_WAIT_GAP_MS = 0.75;
+/** The bytes that wake a thread wait for all of it, and those that follow for half on average. */
+const CORE_WAIT_SHARE = 0.75;
 const TIMER_RESOLUTION_MS = 1;
 /** Delays only have to be told from 1 ms, and coarse ones make small files. */
 const roughly = (ms: number): number => (ms < 2 ? Math.round(ms * 20) / 20 : Math.round(ms * 2) / 2);
 
 /**
- * Estimates the client's own delay in two ways. Bytes that woke an idle loop waited for nothing, and the others
- * came during the previous turn of the loop, on average halfway. That misses time when the thread was ready
- * but had no core, which a late timer shows.
+ * Estimates the client's own delay. Bytes that woke an idle loop waited only for the thread to get a core, and
+ * the others came during the previous turn of the loop, on average halfway. A timer's lateness is a second
+ * witness, and the only one of a missing core where the system does not count that.
  */
 export class LoopWatch {
   readonly #clock: SystemClock;
+  readonly #coreWait = new CoreWait();
   #lookedAtMs = 0;
   #turnStartMs = 0;
   #arrivalMs = 0;
@@ -45,6 +51,7 @@ export class LoopWatch {
   restart(): void {
     this.#lookedAtMs = this.#turnStartMs = this.#arrivalMs = this.#sampledAtMs = this.#clock.nowMs();
     this.#restAtSampleMs = this.#restMs();
+    this.#coreWait.takeMs();
     this.takeReport();
   }
 
@@ -63,13 +70,16 @@ export class LoopWatch {
   /** Marks the loop as at work now. Returns false if it was looked at a moment ago. */
   noteWork(nowMs: number): boolean {
     if (nowMs - this.#lookedAtMs < MIN_LOOK_GAP_MS) return false;
+    const gapMs = nowMs - this.#lookedAtMs;
+    const coreWaitMs = gapMs > MIN_CORE_WAIT_GAP_MS ? Math.min(gapMs, this.#coreWait.takeMs()) : 0;
     this.#lookedAtMs = nowMs;
     const { loopCount } = performance.nodeTiming.uvMetricsInfo;
     if (loopCount === this.#loopCount) return true;
     const { idleTime } = performance.nodeTiming;
     const turnMs = (nowMs - this.#turnStartMs) / (loopCount - this.#loopCount);
-    this.#arrivalMs = idleTime > this.#idleMs ? nowMs : nowMs - turnMs / 2;
-    this.#turnStartMs = nowMs;
+    this.#arrivalMs = nowMs - Math.max(CORE_WAIT_SHARE * coreWaitMs, idleTime > this.#idleMs ? 0 : turnMs / 2);
+    // The core may have been lost just after the poll, and then what came meanwhile is read only next turn.
+    this.#turnStartMs = nowMs - coreWaitMs;
     this.#loopCount = loopCount;
     this.#idleMs = idleTime;
     return true;
@@ -89,6 +99,8 @@ export class LoopWatch {
     let lateMs = Math.max(0, elapsedMs - intervalMs - TIMER_RESOLUTION_MS);
     for (; lateMs >= 0; lateMs -= intervalMs) this.#timerDelay.add(roughly(lateMs));
     this.noteWork(nowMs);
+    // Short waits must not add up, to be taken for one long one later.
+    this.#coreWait.takeMs();
     return { elapsedMs, busyShare: busyMs / elapsedMs };
   }
 
@@ -99,6 +111,10 @@ export class LoopWatch {
     this.#readDelay = new Distribution();
     this.#timerDelay = new Distribution();
     return report;
+  }
+
+  close(): void {
+    this.#coreWait.close();
   }
 
   #restMs(): number {
