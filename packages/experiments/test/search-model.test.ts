@@ -182,3 +182,9 @@ test('the search ends at the highest load allowed, and at an idle server that mi
   const { met, probes } = search((load) => reading(load, false, { wasIdle: load < 1, isClearMiss: true }));
   expect([met, probes.length]).toEqual([undefined, 2]);
 });
+
+test('after a failed confirmation the next load is one step down, however bad that miss looked', () => {
+  const at = (load, tpot) => reading(load, tpot <= 1, { pressure: { tpot } });
+  const probes = [at(4, 0.53), at(32, 0.8), at(51, 0.99), at(53, 1.02), at(51, 1.5)];
+  expect(nextLoad(probes, { ...RATE, over: 'concurrency' })).toBe(49);
+});

@@ -76,7 +76,9 @@ function between(
       : met
         ? low * (low < HEAVY_LOAD ? MAX_FACTOR : MAX_FACTOR / 2)
         : high / MAX_FACTOR;
-  const estimate = estimateOf(bracket, over);
+  // A load that passed once and then missed is at the edge, and that miss's figures may be a hiccup's.
+  const isAtEdge = probes.some((probe) => probe.load === high && hasMet(probe));
+  const estimate = isAtEdge ? high : estimateOf(bracket, over);
   const leastWhole = over === 'concurrency' ? 1 : 0;
   // Past the second, each probe that creeps the same way doubles the step, so a bad estimate costs little more than halving.
   const stepFrom = (bound: number, isMet: boolean): number => {
