@@ -71,6 +71,8 @@ export async function runStage(stage: Stage, context: StageContext): Promise<voi
     const opened = await Promise.allSettled(jobs.map(open));
     shards = opened.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
     for (const result of opened) if (result.status === 'rejected') throw result.reason;
+    // Only now, or one thread's sockets could take the last descriptors while another still loads its code.
+    await Promise.all(shards.map((shard) => shard.connect()));
     if (stopSignal.aborted || over.signal.aborted) return;
     stopSignal.addEventListener('abort', tellAll('interrupt'), { signal: over.signal });
     cancelSignal.addEventListener('abort', tellAll('finish'), { signal: over.signal });

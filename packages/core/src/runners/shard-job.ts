@@ -70,6 +70,8 @@ export interface Sink {
 
 /** A shard that is ready to send, on this thread or another. */
 export interface ShardControl {
+  /** Opens the sockets that the first requests need. */
+  connect(): Promise<void>;
   /** `originMs` is on the scale of `processTimeMs`, and `startMs` counts from it. */
   start(originMs: number, startMs: number): void;
   interrupt(): void;

@@ -23,7 +23,7 @@ export interface ShardLinks {
 /** A source may be waiting for the run's own records, so it is not waited for long. */
 const MAX_STOCKING_MS = 1000;
 
-/** Makes a shard ready on this thread: conversations in stock and sockets open. */
+/** Makes a shard ready on this thread, with conversations in stock. */
 export async function openLocalShard(job: ShardJob, links: ShardLinks, tokenizer: Tokenizer): Promise<ShardControl> {
   const clock = new SystemClock();
   const tools = toolsFor(job, tokenizer);
@@ -40,9 +40,9 @@ export async function openLocalShard(job: ShardJob, links: ShardLinks, tokenizer
     batcher: mayBatch ? new ReadBatcher(random, pace.tokensPerFrame) : undefined,
     onTokens: (tokens, fromMs, toMs) => loop?.tally.addTokens(tokens, fromMs, toMs),
   });
-  await transport.openAhead(job.socketsAhead);
 
   return {
+    connect: () => transport.openAhead(job.socketsAhead),
     start(originMs, startMs) {
       clock.setOrigin(originMs);
       transport.watch.restart();

@@ -13,7 +13,7 @@ export interface WorkerStart {
 export type ToWorker =
   | { type: 'conversations'; source: SourceName; conversations: Conversation[]; isLast: boolean }
   | { type: 'start'; originMs: number; startMs: number }
-  | { type: 'interrupt' | 'finish' };
+  | { type: 'connect' | 'interrupt' | 'finish' };
 
 /** Sent in batches, since each message wakes the receiving thread. */
 export type FromWorker =
@@ -22,4 +22,4 @@ export type FromWorker =
   | { type: 'prompt'; prompt: SentPrompt }
   | { type: 'order'; source: SourceName; count: number }
   | { type: 'error'; message: string; isPlanError: boolean }
-  | { type: 'ready' | 'measured' | 'finished' };
+  | { type: 'ready' | 'connected' | 'measured' | 'finished' };

@@ -16,7 +16,15 @@ export function openWorkerShard(
   const post = (message: ToWorker): void => worker.postMessage(message);
   let state: 'opening' | 'ready' | 'over' = 'opening';
   let cause = 'it exited';
+  let onConnected = (): void => {};
+  const connected = new Promise<void>((resolve) => {
+    onConnected = resolve;
+  });
   const control: ShardControl = {
+    connect() {
+      post({ type: 'connect' });
+      return connected;
+    },
     start: (originMs, startMs) => post({ type: 'start', originMs, startMs }),
     interrupt: () => post({ type: 'interrupt' }),
     finish: () => post({ type: 'finish' }),
@@ -31,6 +39,7 @@ export function openWorkerShard(
       if (message.type === 'record') sink.onRecord(message.record);
       else if (message.type === 'tick') sink.onTick(message.tick);
       else if (message.type === 'prompt') sink.onPrompt(message.prompt);
+      else if (message.type === 'connected') onConnected();
       else if (message.type === 'measured') sink.onMeasured();
       else if (message.type === 'error') sink.onError(new (message.isPlanError ? PlanError : Error)(message.message));
       else if (message.type === 'order') {
@@ -51,6 +60,7 @@ export function openWorkerShard(
       cause = messageOf(error);
     });
     worker.on('exit', () => {
+      onConnected();
       if (state === 'opening') reject(new TurnpaceError(`A worker thread could not start: ${cause}`));
       else if (state === 'ready') onDeath(cause);
     });

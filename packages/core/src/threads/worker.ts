@@ -47,6 +47,7 @@ const sink: Sink = {
 port.on('message', (message: ToWorker) => {
   if (message.type === 'conversations') delivers[message.source]?.(message.conversations, message.isLast);
   else if (message.type === 'start') shard.start(message.originMs, message.startMs);
+  else if (message.type === 'connect') void shard.connect().then(() => post({ type: 'connected' }));
   else shard[message.type]();
 });
 
