@@ -3,6 +3,8 @@ export { messageOf, PlanError } from './errors.js';
 
 /** A longer delay makes a Node timer fire at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
+/** The longest time that an option may give, so that it fits a timer. */
+export const MAX_SECONDS = 2_000_000;
 
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);

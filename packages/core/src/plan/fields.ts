@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import { MAX_SECONDS } from '../basics.js';
+import { FORMS, type Limits, lengthsOf } from '../workloads/lengths.js';
 
 export const MAX_TOKENS = 16_000_000;
-// Node's timers overflow at 24.8 days.
-export const MAX_SECONDS = 2_000_000;
 
 export const count = z.int().min(1);
 export const tokenCount = count.max(MAX_TOKENS);
@@ -14,3 +14,12 @@ export const workerCount = z.union([z.literal('auto'), count.max(256)], 'expecte
 
 export const abortSignal = z.instanceof(AbortSignal).optional();
 export const outputFolder = z.string().min(1).optional();
+
+export const lengthSchema = (limits: Limits) =>
+  z.union([z.number(), z.string()], `expected a number, ${FORMS}`).superRefine((length, context) => {
+    try {
+      lengthsOf(length, limits);
+    } catch (error) {
+      context.addIssue({ code: 'custom', message: (error as Error).message });
+    }
+  });

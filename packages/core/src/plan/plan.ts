@@ -3,8 +3,8 @@ import { z } from 'zod';
 import { PlanError } from '../errors.js';
 import { workloadSchema } from '../workloads/kinds.js';
 import { checkOptions } from './check.js';
-import { count, headerValue, positiveSeconds, seconds, share, workerCount } from './fields.js';
-import { thinkTimeSchema } from './think-time.js';
+import { count, headerValue, lengthSchema, positiveSeconds, seconds, share, workerCount } from './fields.js';
+import { PAUSE_LIMITS } from './think-time.js';
 
 export const tlsFields = {
   /** PEM file of further certificate authorities to trust. */
@@ -36,7 +36,7 @@ const loadSchema = z.strictObject({
   durationSeconds: positiveSeconds.optional(),
   warmUp: z.union([z.literal('auto'), seconds], 'expected "auto" or a number of seconds').optional(),
   warmUpJitterMaxSeconds: seconds.optional(),
-  thinkTimeSeconds: thinkTimeSchema.default(0),
+  thinkTimeSeconds: lengthSchema(PAUSE_LIMITS).default(0),
   rampIntervalSeconds: seconds.optional(),
   arrival: z.enum(['constant', 'poisson', 'gamma']).optional(),
   gammaShape: z.number().min(0.01).optional(),

@@ -1,10 +1,8 @@
+import { MAX_SECONDS } from '../basics.js';
 import { randomFor } from '../random.js';
-import { type Length, type Limits, lengthSchema, lengthsOf } from '../workloads/lengths.js';
-import { MAX_SECONDS } from './fields.js';
+import { type Length, type Limits, lengthsOf } from '../workloads/lengths.js';
 
 export const PAUSE_LIMITS: Limits = { min: 0, max: MAX_SECONDS, isWhole: false };
-
-export const thinkTimeSchema = lengthSchema(PAUSE_LIMITS);
 
 interface Thinking {
   thinkTimeSeconds: Length;

@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import { sumOf } from '../basics.js';
 
 /** A fixed number, or a distribution such as `uniform:100:500`. No spelling has a comma, so that lists of them can. */
@@ -16,7 +15,7 @@ export interface Lengths {
   draw(random: () => number): number;
 }
 
-const FORMS = 'uniform:MIN:MAX, normal:MEAN:SD[:MAX], lognormal:MEAN:SD[:MAX] or list:VALUE@WEIGHT:VALUE@WEIGHT';
+export const FORMS = 'uniform:MIN:MAX, normal:MEAN:SD[:MAX], lognormal:MEAN:SD[:MAX] or list:VALUE@WEIGHT:VALUE@WEIGHT';
 const MAX_LIST_ENTRIES = 10_000;
 const BELL_DEVIATIONS = 4;
 const BELL_POINTS = 2049;
@@ -129,12 +128,3 @@ export function lengthsOf(length: Length, limits: Limits): Lengths {
   }
   throw new Error(`expected a number, ${FORMS}, not "${length.slice(0, 80)}"`);
 }
-
-export const lengthSchema = (limits: Limits) =>
-  z.union([z.number(), z.string()], `expected a number, ${FORMS}`).superRefine((length, context) => {
-    try {
-      lengthsOf(length, limits);
-    } catch (error) {
-      context.addIssue({ code: 'custom', message: (error as Error).message });
-    }
-  });

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import type { Conversation, Turn } from '../conversation.js';
 import { PlanError } from '../errors.js';
-import { count, MAX_TOKENS, share } from '../plan/fields.js';
+import { count, lengthSchema, MAX_TOKENS, share } from '../plan/fields.js';
 import { type Random, randomFor } from '../random.js';
 import { makeShard, type Shard } from '../shard.js';
-import { type Limits, lengthSchema, lengthsOf, roundAtRandom, weightedIndex } from './lengths.js';
+import { type Limits, lengthsOf, roundAtRandom, weightedIndex } from './lengths.js';
 import { longestOf } from './shape-tally.js';
 import { defaultHitRate, promptAt, type Solution, solve } from './solver.js';
 import type { Workload, WorkloadContext } from './workload.js';
