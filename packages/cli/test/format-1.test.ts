@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, rmSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
@@ -58,6 +58,17 @@ test.each([
 ])('compare finds the %s as good as itself, at %i point(s)', async (folder, points) => {
   const { code, stdout } = await runCli(['compare', folder, folder, '--json'], { cwd: fixtures });
   expect([code, JSON.parse(stdout).points.length]).toEqual([0, points]);
+});
+
+test('the sweep resumes', async () => {
+  const cwd = copyOfFixtures();
+  const path = join(cwd, 'sweep/experiment.json');
+  const saved = JSON.parse(readFileSync(path, 'utf8'));
+  writeFileSync(path, JSON.stringify({ ...saved, status: 'running', jobs: saved.jobs.slice(0, -1) }));
+  const plan = '--simulate --isl 200 --osl 5 --num-turns 1 --concurrency 1,2 --num-sessions 2 --warm-up 0';
+  const { stderr } = await runCli(`sweep ${plan} --output-dir sweep --resume`.split(' '), { cwd });
+  expect(stderr.match(/kept from before/g), stderr).toHaveLength(5);
+  expect(JSON.parse(readFileSync(path, 'utf8'))).toMatchObject({ status: 'complete', jobs: { length: 6 } });
 });
 
 test('the saved plan can be run again', async () => {

@@ -1,9 +1,10 @@
 import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { expect, test, vi } from 'vitest';
-import { tempDir } from '../../core/test/support/resources.js';
+import { listening, tempDir } from '../../core/test/support/resources.js';
 import { runCli, startCli } from './support.js';
 
 vi.setConfig({ testTimeout: 120_000 });
@@ -47,6 +48,16 @@ test('a simulated sweep survives Ctrl-C, resumes, and finds the acceptance lengt
   const [, mtp] = parse<Record<string, string>>(csv, { columns: true });
   expect(Math.abs(Number(mtp?.accept_length_mean_this_conc) / 2.952 - 1)).toBeLessThan(0.02);
   expect((await runCli(['spec-sweep', '--aggregate', 'out'], { cwd })).stdout).toContain(csv);
+});
+
+test('a simulated sweep with no dataset makes up its prompts, says so, and downloads nothing', async () => {
+  const { url } = await listening(createServer((_request, response) => response.writeHead(404).end()));
+  const env = { HF_ENDPOINT: url, TURNPACE_GITHUB_ENDPOINT: url, XDG_CACHE_HOME: tempDir() };
+  const flags = '--simulate --skip-baseline --concurrencies 2 --num-samples 2 --max-new-tokens 2';
+  const { code, stdout, stderr } = await runCli(['spec-sweep', ...flags.split(' ')], { env });
+  expect([0, 3], stderr).toContain(code);
+  expect(stdout).toContain('== made-up-prompts ==');
+  expect(stdout).toContain('The prompts were made up. Give --workloads');
 });
 
 test('failed jobs are reported, exit 1, and leave no key behind', async () => {

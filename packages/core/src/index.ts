@@ -38,4 +38,4 @@ export {
 } from './store/run-reader.js';
 
 export { DATASET_NAMES } from './workloads/dataset/named-sets.js';
-export { loadSamples, type Samples } from './workloads/dataset/source.js';
+export { findDataset, loadSamples, type Samples } from './workloads/dataset/source.js';

@@ -13,6 +13,8 @@ import {
   TurnpaceError,
   toJsonFile,
 } from '../../core/src/index.js';
+import { type FolderLock, lockFolder } from './folder-lock.js';
+import { changeBetween, type Digests, digestsOf, type Input } from './inputs.js';
 
 export const EXPERIMENT_FILE = 'experiment.json';
 
@@ -42,6 +44,8 @@ export interface Experiment<Result = unknown> {
   formatVersion: typeof FORMAT_VERSION;
   kind: string;
   settings: Record<string, unknown>;
+  /** SHA-256 of each dataset or trace, by the name it was given. Absent if there is none, and in older files. */
+  inputDigests?: Digests;
   /** `stopped` follows a fatal failure. A file that says `running` may belong to a process that was killed. */
   status: 'running' | 'complete' | 'interrupted' | 'stopped';
   jobs: JobRecord<Result>[];
@@ -60,6 +64,8 @@ export interface RunJobsOptions<Result> {
   kind: string;
   /** Everything that decides the results, and never a secret. Resuming with other settings is refused. */
   settings: Record<string, unknown>;
+  /** Resuming is refused, and the experiment stops, if one of these has changed. */
+  inputs?: readonly Input[];
   jobs: readonly Job<Result>[] | NextJob<Result>;
   /** Nothing is written without it. */
   outputDir?: string | undefined;
@@ -68,6 +74,10 @@ export interface RunJobsOptions<Result> {
   /** No job starts once it is aborted. Ending the job in hand is up to that job. */
   signal?: AbortSignal | undefined;
   onProgress?: ((progress: JobProgress<Result>) => void) | undefined;
+  /** Called once no other experiment can use `outputDir`, before anything there is read or saved. */
+  prepareFolder?(outputDir: string): Promise<void>;
+  /** Called however the jobs end, while `outputDir` is still kept from other experiments. */
+  cleanUp?(): Promise<void> | undefined;
 }
 
 /** Thrown by a job when the jobs after it must not start. */
@@ -82,11 +92,34 @@ export class ExperimentFileError extends PlanError {
 
 /** Runs jobs one after another and saves after each. A failed job is data. */
 export async function runJobs<Result>(options: RunJobsOptions<Result>): Promise<Experiment<Result>> {
-  const { jobs, outputDir, signal, onProgress } = options;
+  const lock = await takeFolder(options);
+  try {
+    return await runInFolder(options, lock).finally(options.cleanUp);
+  } finally {
+    await lock?.release();
+  }
+}
+
+async function takeFolder<Result>({ outputDir, resume }: RunJobsOptions<Result>): Promise<FolderLock | undefined> {
+  if (outputDir === undefined) return undefined;
+  // For its message: a resume must not create the folder that it fails to find.
+  if (resume) await readExperiment(outputDir);
+  await mkdir(outputDir, { recursive: true }).catch((cause) => {
+    throw cannotWrite(`to ${outputDir}`, cause, 'outputDir');
+  });
+  return lockFolder(outputDir);
+}
+
+async function runInFolder<Result>(options: RunJobsOptions<Result>, lock?: FolderLock): Promise<Experiment<Result>> {
+  const { jobs, inputs = [], outputDir, signal, onProgress } = options;
   const nextJob: NextJob<Result> = typeof jobs === 'function' ? jobs : (earlier) => jobs[earlier.length];
   const experiment = await openExperiment(options);
   const records = new Map(experiment.jobs.map((record) => [record.id, record]));
   const earlier: JobRecord<Result>[] = [];
+  const save = async (): Promise<void> => {
+    lock?.check();
+    if (outputDir !== undefined) await replaceFile(join(outputDir, EXPERIMENT_FILE), toJsonFile(experiment));
+  };
 
   while (experiment.status === 'running') {
     const job = signal?.aborted ? undefined : await nextJob(earlier);
@@ -101,23 +134,34 @@ export async function runJobs<Result>(options: RunJobsOptions<Result>): Promise<
       onProgress?.({ type: 'job-reused', record, index });
     } else {
       onProgress?.({ type: 'job-started', id: job.id, index });
-      record = await runJob(job, signal);
+      record = await runJob(job, () => refuseChanged(inputs, experiment), signal);
       experiment.jobs = [...records.set(job.id, record).values()];
       if (record.status === 'failed' && record.fatal) experiment.status = 'stopped';
-      await save(outputDir, experiment);
+      await save();
       onProgress?.({ type: 'job-ended', record, index });
     }
     earlier.push(record);
   }
-  await save(outputDir, experiment);
+  await save();
   return experiment;
 }
 
-async function runJob<Result>(job: Job<Result>, signal: AbortSignal | undefined): Promise<JobRecord<Result>> {
+/** Each job reads its files anew, so one that is edited between two jobs would split the results as a resume could. */
+async function refuseChanged(inputs: readonly Input[], { inputDigests = {} }: Experiment): Promise<void> {
+  const change = await digestsOf(inputs).then((now) => changeBetween(inputDigests, now), messageOf);
+  if (change) throw new FatalJobError(`${change}\nRestore it and go on through \`resume\`, or use a new folder.`);
+}
+
+async function runJob<Result>(
+  job: Job<Result>,
+  check: () => Promise<void>,
+  signal: AbortSignal | undefined,
+): Promise<JobRecord<Result>> {
   const startedAt = new Date().toISOString();
   const startMs = performance.now();
   let outcome: JobOutcome<Result>;
   try {
+    await check();
     const result = await job.run();
     // A benchmark resolves with partial figures when aborted, and those must not pass for a finished job.
     outcome = { status: signal?.aborted ? 'interrupted' : 'finished', result };
@@ -131,15 +175,24 @@ async function runJob<Result>(job: Job<Result>, signal: AbortSignal | undefined)
 }
 
 async function openExperiment<Result>(options: RunJobsOptions<Result>): Promise<Experiment<Result>> {
-  const { kind, outputDir, resume } = options;
+  const { kind, inputs = [], outputDir, resume } = options;
   // Compared with a saved copy on resume, so first lose whatever JSON loses.
   const settings: Record<string, unknown> = JSON.parse(JSON.stringify(options.settings));
-  const fresh: Experiment<Result> = { formatVersion: FORMAT_VERSION, kind, settings, status: 'running', jobs: [] };
+  const digests = inputs.length > 0 ? { inputDigests: await digestsOf(inputs) } : {};
+  const fresh: Experiment<Result> = {
+    formatVersion: FORMAT_VERSION,
+    kind,
+    settings,
+    ...digests,
+    status: 'running',
+    jobs: [],
+  };
   if (outputDir === undefined) {
     if (resume)
       throw new ExperimentFileError('To resume, give the output folder of the earlier experiment as `outputDir`.');
     return fresh;
   }
+  await options.prepareFolder?.(outputDir);
   if (!resume) {
     await claimFolder(outputDir, fresh);
     return fresh;
@@ -148,22 +201,22 @@ async function openExperiment<Result>(options: RunJobsOptions<Result>): Promise<
   if (saved.kind !== kind) {
     throw new ExperimentFileError(`Cannot resume: ${outputDir} holds a "${saved.kind}" experiment, not "${kind}".`);
   }
+  const change = changeBetween(saved.inputDigests ?? {}, fresh.inputDigests ?? {});
+  if (change) throw new ExperimentFileError(`Cannot resume ${outputDir}: ${change} Restore it, or use a new folder.`);
   const changed = differencesOf(saved.settings, settings).map(({ path }) => path);
   if (changed.length > 0) {
     throw new ExperimentFileError(
       `Cannot resume ${outputDir} with different settings (${changed.join(', ')}). Restore them, or use a new folder.`,
     );
   }
-  return { ...saved, status: 'running' };
+  return { ...saved, ...digests, status: 'running' };
 }
 
 async function claimFolder(outputDir: string, experiment: Experiment): Promise<void> {
   try {
-    await mkdir(outputDir, { recursive: true });
     await writeFile(join(outputDir, EXPERIMENT_FILE), toJsonFile(experiment), { flag: 'wx' });
   } catch (cause) {
-    const { code, syscall } = cause as NodeJS.ErrnoException;
-    if (code !== 'EEXIST' || syscall !== 'open') throw cannotWrite(`to ${outputDir}`, cause, 'outputDir');
+    if ((cause as NodeJS.ErrnoException).code !== 'EEXIST') throw cannotWrite(`to ${outputDir}`, cause, 'outputDir');
     throw new ExperimentFileError(
       `${outputDir} already holds an experiment. Go on with it through \`resume\`, or use a new folder.`,
       { cause },
@@ -171,14 +224,11 @@ async function claimFolder(outputDir: string, experiment: Experiment): Promise<v
   }
 }
 
-async function save(outputDir: string | undefined, experiment: Experiment): Promise<void> {
-  if (outputDir !== undefined) await replaceFile(join(outputDir, EXPERIMENT_FILE), toJsonFile(experiment));
-}
-
 const experimentSchema = z.looseObject({
   formatVersion: z.literal(FORMAT_VERSION),
   kind: z.string(),
   settings: z.looseObject({}),
+  inputDigests: z.record(z.string(), z.string()).optional(),
   jobs: z.array(z.looseObject({ id: z.string(), status: z.enum(['finished', 'failed', 'interrupted']) })),
 });
 

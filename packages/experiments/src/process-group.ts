@@ -1,9 +1,10 @@
 import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, PlanError } from '../../core/src/index.js';
+import { linuxProcess, sendSignal } from './processes.js';
 
 export interface ProcessGroup {
   leader: ChildProcessByStdio<null, Readable, Readable>;
@@ -23,22 +24,11 @@ while kill -s 0 -- "-$group"; do
   n=$((n + 1)); sleep 1
 done`;
 
-function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
-  try {
-    return process.kill(-group, signal);
-  } catch {
-    return false;
-  }
-}
+const signalGroup = (group: number, signal: NodeJS.Signals | 0): boolean => sendSignal(-group, signal) === 'sent';
 
 function isLiveMember(pid: string, group: number): boolean {
-  try {
-    const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
-    const [state, , processGroup] = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-    return Number(processGroup) === group && state !== 'Z';
-  } catch {
-    return false;
-  }
+  const found = linuxProcess(Number(pid));
+  return found?.group === group && found.isAlive;
 }
 
 function hasMembers(group: number): boolean {

@@ -19,6 +19,7 @@ import {
   targetOf,
 } from '../../core/src/index.js';
 import { flushCache } from './flush-cache.js';
+import { inputsOf } from './inputs.js';
 import {
   type Experiment,
   experimentFileOf,
@@ -145,6 +146,7 @@ export class RunSeries<Result extends SavedRun> {
     { plan, hasOwnServer, ...more }: { plan: Plan; hasOwnServer?: boolean } & Record<string, unknown>,
     jobs: RunJobsOptions<Result>['jobs'],
     labelAt: (index: number) => string,
+    { points = [this.plan], cleanUp }: { points?: PlanOptions[] } & Pick<RunJobsOptions<Result>, 'cleanUp'> = {},
   ): Promise<Experiment<Result>> {
     const { outputDir, resume, flushCache, onRunStart, onRunEnd } = this.options;
     const baseUrl = hasOwnServer || plan.simulated ? undefined : plan.endpoint.baseUrl;
@@ -152,7 +154,9 @@ export class RunSeries<Result extends SavedRun> {
     const experiment = await runJobs<Result>({
       kind,
       settings: { seed: plan.seed, ...more, flushCache, plan: savedPlan },
+      inputs: inputsOf(points.map(({ workload }) => parsePlan({ workload }).workload)),
       jobs,
+      cleanUp,
       outputDir,
       resume,
       signal: this.signal,

@@ -54,6 +54,13 @@ async function simulated(settings = {}) {
   return { seen, bodies, options: { ...options, workloads: [questions(3)], minWarmupGenerationTurns: 0 } };
 }
 
+test('a resume is refused once the dataset has changed', async () => {
+  const options = { ...(await simulated()).options, outputDir: tempDir() };
+  await runSpecSweep(options);
+  writeFileSync(options.workloads[0], '{"question": "another"}');
+  await expect(runSpecSweep({ ...options, resume: true })).rejects.toThrow('prompts.jsonl changed');
+});
+
 describe('a job', () => {
   test('is a first request, a flush, the warm-up, a flush, the measured samples and the warm-down', async () => {
     const { seen, options } = await simulated();

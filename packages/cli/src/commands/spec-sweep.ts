@@ -25,7 +25,7 @@ const sharedFlags = (...names: string[]): Flag[] => serverFlags.filter(({ name }
 // biome-ignore format: a table
 const flags: FlagGroups = {
   Sweep: [
-    textFlag('workloads', 'workloads', 'gsm8k, math500, humaneval, mbpp, mt-bench, files, NAME=FILE for a local copy, or all [gsm8k]', { parse: (text) => asNames(text).map(asPath) }),
+    textFlag('workloads', 'workloads', 'gsm8k, math500, humaneval, mbpp, mt-bench, files, NAME=FILE for a local copy, or all [gsm8k; made-up prompts with --simulate]', { parse: (text) => asNames(text).map(asPath) }),
     textFlag('target-model', 'targetModel', 'The served model, and the source of the chat template [Qwen/Qwen3.5-397B-A17B]', { alias: 'model' }),
     textFlag('spec-modes', 'specModes', 'mtp, dflash or both [mtp]', { parse: (text) => asNames(text.toLowerCase()) }),
     textFlag('mtp-num-steps', 'mtpNumSteps', 'Draft steps; a mode for each [3]', numbers),
@@ -83,10 +83,7 @@ export const specSweep: Command = {
     ['spec-sweep --workloads gsm8k,mt-bench --mtp-num-steps 3,5', 'a baseline and two MTP modes, on eight GPUs'],
     ['spec-sweep --tp-size 4 --dry-run -- --page-size 64', 'see the commands, with an argument of your own'],
     ['spec-sweep --base-url http://127.0.0.1:30000 --concurrencies 8', 'a server that is already up'],
-    [
-      'spec-sweep --simulate --workloads bench-configs/samples/chats.jsonl --num-samples 20 --concurrencies 2 --max-new-tokens 128',
-      'try it with no GPU',
-    ],
+    ['spec-sweep --simulate --num-samples 20 --concurrencies 2 --max-new-tokens 128', 'try it with no GPU or network'],
   ],
   run: async (invocation) => (await import('./spec-sweep-run.js')).runSpecSweepCommand(invocation),
 };

@@ -29,7 +29,7 @@ export async function logDeployment(outputDir: string | undefined, deployment: o
 
 /**
  * Lets a nightly job use one folder: an earlier experiment that has ended gets a dated name, which is returned.
- * One that says `running` stays for the job runner to refuse, since its process may be alive.
+ * One that says `running` stays for the job runner to refuse, since only a resume scales down what a killed one left.
  */
 export async function setAsideEarlier(outputDir: string): Promise<string | undefined> {
   const path = join(outputDir, EXPERIMENT_FILE);

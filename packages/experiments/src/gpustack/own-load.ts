@@ -1,7 +1,9 @@
 import { join } from 'node:path';
 import {
   type BenchmarkOptions,
+  type Plan,
   PlanError,
+  parsePlan,
   prepareRun,
   RUN_FILES,
   runBenchmark,
@@ -18,8 +20,8 @@ import type { GpustackLatency, GpustackResult } from './results.js';
 import { roundedPercent, stateLog, within } from './session.js';
 
 /** Opens each workload once, so that an impossible shape or a missing dataset costs no deploy. Nothing is sent. */
-export async function checkOwnLoad({ engine, runs }: GpustackPlan): Promise<void> {
-  if (engine !== 'turnpace') return;
+export async function checkOwnLoad({ engine, runs }: GpustackPlan): Promise<Plan['workload'][]> {
+  if (engine !== 'turnpace') return [];
   const distinct = new Map(
     runs.flatMap((run) => run.benchmarks).map((planned) => [JSON.stringify(planned.request), planned]),
   );
@@ -30,6 +32,7 @@ export async function checkOwnLoad({ engine, runs }: GpustackPlan): Promise<void
       throw error instanceof PlanError ? problemIn(`The profile "${parameters.profile}"`, error) : error;
     }
   }
+  return [...distinct.values()].map(({ request }) => parsePlan(request).workload);
 }
 
 function resultOf(summary: Summary): Omit<GpustackResult, 'name' | 'file'> {

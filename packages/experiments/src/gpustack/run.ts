@@ -1,4 +1,5 @@
 import { anyOf, checkOptions, messageOf, PlanError } from '../../../core/src/index.js';
+import { inputsOf } from '../inputs.js';
 import { type Experiment, FatalJobError, type Job, type NextJob, runJobs } from '../jobs.js';
 import { worstOf } from '../saved-run.js';
 import { Api } from './api.js';
@@ -64,7 +65,7 @@ export async function runGpustack(input: GpustackOptions): Promise<GpustackExper
   const warn = (message: string): void => report({ type: 'warning', message });
   const api = new Api(options, secretsIn(plan), report);
   if (clusterId === undefined) throw new PlanError('Give the cluster to deploy to as `clusterId`.');
-  await checkOwnLoad(plan);
+  const workloads = await checkOwnLoad(plan);
 
   const shownPlan = withoutSecrets(plan, api.secrets);
   report({ type: 'planned', plan: shownPlan });
@@ -82,8 +83,10 @@ export async function runGpustack(input: GpustackOptions): Promise<GpustackExper
     const nothing = await runJobs<GpustackResult>({ kind: KIND, settings, jobs: [], signal });
     return { ...nothing, outcome: 'interrupted', plan: shownPlan, deployments: [] };
   }
-  const earlierFile = outputDir === undefined || resume ? undefined : await setAsideEarlier(outputDir);
-  if (earlierFile) warn(`${outputDir} holds an earlier experiment, which is kept as ${earlierFile}.`);
+  const prepareFolder = async (folder: string): Promise<void> => {
+    const earlierFile = resume ? undefined : await setAsideEarlier(folder);
+    if (earlierFile) warn(`${folder} holds an earlier experiment, which is kept as ${earlierFile}.`);
+  };
 
   const deployments: GpustackDeployment[] = [];
   const leak = (): GpustackDeployment | undefined => deployments.find(({ end }) => end === 'scale-down-failed');
@@ -126,12 +129,20 @@ export async function runGpustack(input: GpustackOptions): Promise<GpustackExper
     return { id: planned.id, parameters: planned.parameters, run };
   };
 
-  let experiment: Experiment<GpustackResult>;
-  try {
-    experiment = await runJobs({ kind: KIND, settings, jobs: nextJob, outputDir, resume, signal, onProgress: report });
-  } finally {
-    for (const deployment of all) await release(deployment);
-  }
+  const experiment = await runJobs({
+    kind: KIND,
+    settings,
+    inputs: inputsOf(workloads),
+    jobs: nextJob,
+    outputDir,
+    resume,
+    signal,
+    onProgress: report,
+    prepareFolder,
+    async cleanUp() {
+      for (const deployment of all) await release(deployment);
+    },
+  });
   listenerFailed.signal.throwIfAborted();
   return { ...experiment, outcome: outcomeOf(experiment, leak() !== undefined), plan: shownPlan, deployments };
 }

@@ -33,7 +33,8 @@ const launchSchema = z.strictObject({
 });
 
 export const specSweepSchema = z.strictObject({
-  workloads: distinct(name).default(['gsm8k']),
+  /** Default: gsm8k, or made-up prompts if `simulated`. */
+  workloads: distinct(name).optional(),
   targetModel: name.optional(),
   /** Where the chat template comes from, if not from the target model. */
   tokenizer: name.optional(),

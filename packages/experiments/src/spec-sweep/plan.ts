@@ -13,6 +13,7 @@ import {
 } from '../../../core/src/index.js';
 import { withoutSecrets } from '../server-log.js';
 import { type Launcher, openLauncher } from './launch.js';
+import { madeUpPrompts } from './made-up-prompts.js';
 import { BASELINE, speculativeModes } from './modes.js';
 import { DEFAULT_LAUNCH, type SpecSweepSettings } from './options.js';
 import type { SpecConfiguration, SpecJobParameters } from './results.js';
@@ -78,7 +79,11 @@ async function serversOf(
   return { setups, model, launcher };
 }
 
-async function loadDatasets(workloads: string[], signal: AbortSignal | undefined): Promise<Samples[]> {
+export const usesMadeUpPrompts = ({ simulated, workloads }: SpecSweepSettings): boolean => simulated && !workloads;
+
+async function loadDatasets(settings: SpecSweepSettings, signal: AbortSignal | undefined): Promise<Samples[]> {
+  if (usesMadeUpPrompts(settings)) return [madeUpPrompts()];
+  const { workloads = ['gsm8k'] } = settings;
   const isAll = workloads.some((workload) => workload.toLowerCase() === 'all');
   if (isAll && workloads.length > 1) throw new PlanError('`workloads`: all stands alone.');
   const datasets: Samples[] = [];
@@ -132,7 +137,7 @@ export async function openPlan(
   if (tokenizer === undefined) {
     throw new PlanError('The server does not name its model, whose chat template is needed. Give `targetModel`.');
   }
-  const datasets = await loadDatasets(settings.workloads, signal);
+  const datasets = await loadDatasets(settings, signal);
   return { ...servers, settings, datasets, tokenizer, jobs: jobsOf(servers, datasets, settings) };
 }
 

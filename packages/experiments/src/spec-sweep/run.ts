@@ -16,6 +16,7 @@ import {
   type SweepPlan,
   savedSettingsOf,
   targetFor,
+  usesMadeUpPrompts,
 } from './plan.js';
 import {
   aggregateSpecSweep,
@@ -28,6 +29,7 @@ import {
 const STOP_TIMEOUT_SECONDS = 120;
 const PORT_SPREAD = 10_000;
 const SIMULATED = { code: 'simulated', message: 'The server was the simulator, so these figures describe no model.' };
+const MADE_UP = { code: 'made-up-prompts', message: 'The prompts were made up. Give `workloads` to send a dataset.' };
 
 export interface SpecSweepDryRun {
   /** `command` and `env` are absent for a running server. */
@@ -97,6 +99,7 @@ export async function runSpecSweep(options: SpecSweepOptions = {}): Promise<Spec
     throw new PlanError(problem);
   });
   const sharedFindings = [...(await checkChatTemplate(plan)), ...(settings.simulated ? [SIMULATED] : [])];
+  if (usesMadeUpPrompts(settings)) sharedFindings.push(MADE_UP);
 
   async function run(job: PlannedJob): Promise<SpecJobResult> {
     try {
@@ -111,6 +114,7 @@ export async function runSpecSweep(options: SpecSweepOptions = {}): Promise<Spec
   const experiment = await runJobs<SpecJobResult>({
     kind: SPEC_SWEEP_KIND,
     settings: savedSettingsOf(plan),
+    inputs: plan.datasets.map(({ name, digest }) => ({ name, digest: () => digest })),
     jobs: plan.jobs.map((job) => ({ id: job.id, parameters: job.parameters, run: () => run(job) })),
     outputDir: settings.outputDir,
     resume: settings.resume,

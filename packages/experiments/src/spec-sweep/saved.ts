@@ -38,5 +38,5 @@ export async function readSpecSweeps([first = '', ...others]: readonly string[])
   const rows = aggregateSpecSweep(all.jobs);
   if (others.length === 0) return { ...all, rows };
   const shared = Object.fromEntries(SHARED_SETTINGS.map((name) => [name, all.settings[name]]));
-  return { ...all, settings: { ...shared, datasetDigests: digests }, rows };
+  return { ...all, settings: { ...shared, datasetDigests: digests }, inputDigests: digests, rows };
 }

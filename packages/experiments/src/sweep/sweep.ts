@@ -61,9 +61,6 @@ export async function runSweep(options: SweepOptions): Promise<Sweep> {
   }
   const plan = loads[0]?.checked as Plan;
   const saved = { repeats, axes, server: server && savedServerOf(server), plan, hasOwnServer: server !== undefined };
-  try {
-    return analyzeSweep(await series.runAll('sweep', saved, jobs, (index) => jobs[index]?.label ?? ''));
-  } finally {
-    await keeper?.close();
-  }
+  const more = { points: loads.map(({ options: point }) => point), cleanUp: () => keeper?.close() };
+  return analyzeSweep(await series.runAll('sweep', saved, jobs, (index) => jobs[index]?.label ?? '', more));
 }

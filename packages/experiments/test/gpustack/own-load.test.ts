@@ -1,5 +1,9 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { tempDir } from '../../../core/test/support/resources.js';
 import { startSimulator } from '../../../simulator/src/index.js';
+import { lockFolder } from '../../src/folder-lock.js';
 import { planGpustack } from '../../src/index.js';
 import { TOKEN } from './fake-server.js';
 import { expectNothingLeft, RANDOM, setUp, writeFiles } from './setup.js';
@@ -30,6 +34,25 @@ test('deploys through GPUStack, and sends conversations through its /v1 route', 
   expect(jobs[0].result).toMatchObject({ engine: 'turnpace', outcome: summary.outcome, requests: { succeeded: 6 } });
   expect(jobs[0].result.latencyMs.ttft.p99).toBe(summary.latencyMs.ttft.p99);
   expect(JSON.stringify(summary)).not.toContain(TOKEN);
+});
+
+test('a resume is refused once the dataset has changed', async () => {
+  const dataset = join(tempDir(), 'rows.jsonl');
+  writeFileSync(dataset, '{"prompt": "one"}');
+  const { run } = await setUpEngine({
+    turnpace: { workload: { kind: 'dataset', dataset, osl: 2 }, load: { warmUp: 0 } },
+  });
+  await run();
+  writeFileSync(dataset, '{"prompt": "two"}');
+  await expect(run({ resume: true })).rejects.toThrow(`${dataset} changed`);
+});
+
+test('a new experiment does not set aside the file of one that is being resumed', async () => {
+  const { run, options, savedNames } = await setUpEngine();
+  await run();
+  const lock = await lockFolder(options.outputDir);
+  await expect(run().finally(lock.release)).rejects.toThrow('is in use');
+  expect((await savedNames()).filter((name) => name.startsWith('experiment'))).toEqual(['experiment.json']);
 });
 
 test('fails when no request succeeds', async () => {
