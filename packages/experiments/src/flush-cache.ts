@@ -26,6 +26,7 @@ const isMissing = ({ status }: HttpResponse<string>): boolean => [404, 405, 501]
 export async function flushCache(target: Target, { drainSeconds = 30, signal }: FlushOptions = {}): Promise<string> {
   const deadlineMs = performance.now() + drainSeconds * 1000;
   const timeoutMs = drainSeconds * 1000 + ANSWER_MS;
+  // llama.cpp's /slots/N?action=erase is no flush: prompts that it has moved to host memory are still served.
   const routes = [
     { method: 'GET', path: '/flush_cache', query: `?timeout=${drainSeconds.toFixed(1)}` },
     { method: 'POST', path: '/reset_prefix_cache', query: '' },
@@ -49,6 +50,7 @@ export async function flushCache(target: Target, { drainSeconds = 30, signal }: 
   throw new ServerError(
     'flush-unsupported',
     'The server has no route that empties its cache. SGLang has /flush_cache; ' +
-      'vLLM has /reset_prefix_cache when started with VLLM_SERVER_DEV_MODE=1.',
+      'vLLM has /reset_prefix_cache when started with VLLM_SERVER_DEV_MODE=1. llama.cpp has none. ' +
+      'A sweep or search can do without `flushCache`: each of its runs then sends text of its own.',
   );
 }

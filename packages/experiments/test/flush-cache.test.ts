@@ -33,6 +33,11 @@ test('a web page is not a flush', async () => {
   await expect(flushCache(target)).rejects.toMatchObject({ reason: 'flush-unsupported' });
 });
 
+test("llama.cpp's two 404s are explained", async () => {
+  const { target } = await serve([404, '{"error":{"type":"not_found_error","code":404}}', 'application/json']);
+  await expect(flushCache(target)).rejects.toThrow(/llama.cpp has none.*without `flushCache`/);
+});
+
 test('gives up on a server that stays busy', async () => {
   const { target } = await serve([400, 'busy']);
   await expect(flushCache(target, { drainSeconds: 0.2 })).rejects.toThrow(/HTTP 400: busy/);

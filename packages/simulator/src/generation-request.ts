@@ -57,7 +57,7 @@ function readPrompt(api: Api, body: Body, settings: Settings): TokenSequence {
   throw new HttpError(400, `'${field}' is missing or empty.`, field);
 }
 
-function readMaxTokens(api: Api, body: Body, promptTokens: number, { maxContextTokens }: Settings): number {
+function readMaxTokens(api: Api, body: Body, promptTokens: number, { maxContextTokens, frameShape }: Settings): number {
   const asked = {
     chat: body.max_completion_tokens ?? body.max_tokens,
     completions: body.max_tokens,
@@ -65,6 +65,13 @@ function readMaxTokens(api: Api, body: Body, promptTokens: number, { maxContextT
   }[api];
   const maxTokens = asked ?? Math.max(1, Math.min(DEFAULT_MAX_TOKENS[api], maxContextTokens - promptTokens));
   if (promptTokens + maxTokens <= maxContextTokens) return maxTokens;
+  if (frameShape === 'llamacpp') {
+    // llama.cpp refuses only a prompt that leaves no room, and otherwise ends the reply where the context does.
+    if (promptTokens < maxContextTokens) return maxContextTokens - promptTokens;
+    const fields = { type: 'exceed_context_size_error', n_prompt_tokens: promptTokens, n_ctx: maxContextTokens };
+    const message = `The request (${promptTokens} tokens) exceeds the available context size (${maxContextTokens} tokens).`;
+    throw new HttpError(400, message, null, fields);
+  }
   throw new HttpError(
     400,
     `This model's maximum context length is ${maxContextTokens} tokens, but the request needs ` +

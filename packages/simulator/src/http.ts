@@ -8,6 +8,8 @@ export class HttpError extends Error {
     readonly status: number,
     message: string,
     readonly param: string | null = null,
+    /** Laid over the usual fields of the error. */
+    readonly fields: object = {},
   ) {
     super(message);
   }
@@ -28,7 +30,7 @@ export function errorFields(status: number, message: string, param: string | nul
 }
 
 export function sendError(response: ServerResponse, shape: Settings['frameShape'], error: HttpError): void {
-  const fields = errorFields(error.status, error.message, error.param);
+  const fields = { ...errorFields(error.status, error.message, error.param), ...error.fields };
   sendJson(response, error.status, shape === 'sglang' ? { object: 'error', ...fields } : { error: fields });
 }
 

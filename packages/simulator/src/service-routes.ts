@@ -30,6 +30,8 @@ function flushCache({ engine }: Context): boolean {
 /** Answers every route that generates nothing. `route` is a method and a path, such as `GET /health`. */
 export function serveServiceRoute(route: string, response: ServerResponse, context: Context): void {
   const { model, frameShape, maxContextTokens } = context.settings;
+  const contextField =
+    frameShape === 'llamacpp' ? { meta: { n_ctx: maxContextTokens } } : { max_model_len: maxContextTokens };
   switch (route) {
     case 'GET /health':
     case 'GET /health_generate':
@@ -38,7 +40,7 @@ export function serveServiceRoute(route: string, response: ServerResponse, conte
     case 'GET /v1/models':
       sendJson(response, 200, {
         object: 'list',
-        data: [{ id: model, object: 'model', owned_by: frameShape, max_model_len: maxContextTokens }],
+        data: [{ id: model, object: 'model', owned_by: frameShape, ...contextField }],
       });
       break;
     case 'GET /server_info':

@@ -119,3 +119,11 @@ test('speculation delivers acceptLength tokens a step, and reports it', async ()
   expect(JSON.parse(await get('/server_info')).internal_states).toEqual([{ avg_spec_accept_length: 2.5 }]);
   expect(await get('/metrics')).toMatch(/^vllm:spec_decode_num_accepted_tokens_total\{.*\} 60$/m);
 });
+
+test('as llama.cpp, the context is listed its way, cuts a reply short, and refuses only a prompt that fills it', async () => {
+  const { ask, get } = await start({ frameShape: 'llamacpp', maxContextTokens: 5 });
+  expect(JSON.parse(await get('/v1/models')).data[0].meta).toEqual({ n_ctx: 5 });
+  expect(await ask('completions')).toMatchObject({ usage: { input: 3, output: 2 }, finish: 'length' });
+  const { status, frames } = await ask('completions', { turns: ['one two three four five'] });
+  expect([status, frames[0].error]).toMatchObject([400, { type: 'exceed_context_size_error', n_ctx: 5 }]);
+});
