@@ -53,9 +53,10 @@ test('a simulated sweep survives Ctrl-C, resumes, and finds the acceptance lengt
 test('a simulated sweep with no dataset makes up its prompts, says so, and downloads nothing', async () => {
   const { url } = await listening(createServer((_request, response) => response.writeHead(404).end()));
   const env = { HF_ENDPOINT: url, TURNPACE_GITHUB_ENDPOINT: url, XDG_CACHE_HOME: tempDir() };
-  const flags = '--simulate --skip-baseline --concurrencies 2 --num-samples 2 --max-new-tokens 2';
+  const flags = '--simulate --skip-baseline --concurrencies 2 --num-samples 2';
   const { code, stdout, stderr } = await runCli(['spec-sweep', ...flags.split(' ')], { env });
   expect([0, 3], stderr).toContain(code);
+  expect(stdout).toContain('maxNewTokens=128');
   expect(stdout).toContain('== made-up-prompts ==');
   expect(stdout).toContain('The prompts were made up. Give --workloads');
 });

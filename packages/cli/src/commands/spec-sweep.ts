@@ -38,7 +38,7 @@ const flags: FlagGroups = {
   Requests: [
     switchFlag('enable-thinking', 'enableThinking', 'Sets enable_thinking in the chat template [on]'),
     switchFlag('disable-thinking', undefined, 'Turns it off'),
-    numberFlag('max-new-tokens', 'maxNewTokens', 'Limit on each reply [4096]'),
+    numberFlag('max-new-tokens', 'maxNewTokens', 'Limit on each reply [4096; 128 for made-up prompts]'),
     numberFlag('temperature', 'temperature', 'Sampling temperature [0]'),
     numberFlag('top-p', 'topP', 'Above 0, up to 1 [1]'),
     numberFlag('top-k', 'topK', '-1 is no limit [1]'),
@@ -83,7 +83,7 @@ export const specSweep: Command = {
     ['spec-sweep --workloads gsm8k,mt-bench --mtp-num-steps 3,5', 'a baseline and two MTP modes, on eight GPUs'],
     ['spec-sweep --tp-size 4 --dry-run -- --page-size 64', 'see the commands, with an argument of your own'],
     ['spec-sweep --base-url http://127.0.0.1:30000 --concurrencies 8', 'a server that is already up'],
-    ['spec-sweep --simulate --num-samples 20 --concurrencies 2 --max-new-tokens 128', 'try it with no GPU or network'],
+    ['spec-sweep --simulate --num-samples 20 --concurrencies 2', 'try it with no GPU or network'],
   ],
   run: async (invocation) => (await import('./spec-sweep-run.js')).runSpecSweepCommand(invocation),
 };

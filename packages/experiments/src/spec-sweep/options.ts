@@ -1,9 +1,18 @@
 import { z } from 'zod';
-import { count, endpointSchema, outputFolder, type Progress, positiveSeconds } from '../../../core/src/index.js';
+import {
+  checkOptions,
+  count,
+  endpointSchema,
+  outputFolder,
+  type Progress,
+  positiveSeconds,
+} from '../../../core/src/index.js';
 import type { JobProgress } from '../jobs.js';
 import type { SpecJobResult } from './results.js';
 
 const MAX_SAMPLES = 1_000_000;
+/** The simulator never ends a reply early, so at the usual length a first try would take half an hour. */
+const MADE_UP_REPLY_TOKENS = 128;
 
 const distinct = <Item extends z.ZodType>(item: Item): z.ZodArray<Item> =>
   z
@@ -32,7 +41,7 @@ const launchSchema = z.strictObject({
   startTimeoutSeconds: positiveSeconds.default(3600),
 });
 
-export const specSweepSchema = z.strictObject({
+const specSweepSchema = z.strictObject({
   /** Default: gsm8k, or made-up prompts if `simulated`. */
   workloads: distinct(name).optional(),
   targetModel: name.optional(),
@@ -72,6 +81,14 @@ export const DEFAULT_LAUNCH: LaunchSettings = launchSchema.parse({});
 
 export type LaunchSettings = z.output<typeof launchSchema>;
 export type SpecSweepSettings = z.output<typeof specSweepSchema>;
+
+export const usesMadeUpPrompts = ({ simulated, workloads }: SpecSweepSettings): boolean => simulated && !workloads;
+
+export function settingsOf(given: z.input<typeof specSweepSchema>): SpecSweepSettings {
+  const settings = checkOptions(specSweepSchema, given);
+  if (usesMadeUpPrompts(settings)) settings.maxNewTokens = given.maxNewTokens ?? MADE_UP_REPLY_TOKENS;
+  return settings;
+}
 
 export type SpecSweepProgress =
   | (JobProgress<SpecJobResult> & { total: number })

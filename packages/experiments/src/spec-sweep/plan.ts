@@ -15,7 +15,7 @@ import { withoutSecrets } from '../server-log.js';
 import { type Launcher, openLauncher } from './launch.js';
 import { madeUpPrompts } from './made-up-prompts.js';
 import { BASELINE, speculativeModes } from './modes.js';
-import { DEFAULT_LAUNCH, type SpecSweepSettings } from './options.js';
+import { DEFAULT_LAUNCH, type SpecSweepSettings, usesMadeUpPrompts } from './options.js';
 import type { SpecConfiguration, SpecJobParameters } from './results.js';
 import { describeRunningServer } from './running-server.js';
 import { planSamples, type SamplePlan, turnsIn } from './sample-plan.js';
@@ -78,8 +78,6 @@ async function serversOf(
   const setups = modes.flatMap((mode) => launch.tpSizes.map((tp) => ({ backend, tp, mode })));
   return { setups, model, launcher };
 }
-
-export const usesMadeUpPrompts = ({ simulated, workloads }: SpecSweepSettings): boolean => simulated && !workloads;
 
 async function loadDatasets(settings: SpecSweepSettings, signal: AbortSignal | undefined): Promise<Samples[]> {
   if (usesMadeUpPrompts(settings)) return [madeUpPrompts()];

@@ -1,13 +1,13 @@
 import { randomInt } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { anyOf, checkOptions, messageOf, PlanError } from '../../../core/src/index.js';
+import { anyOf, messageOf, PlanError } from '../../../core/src/index.js';
 import { FatalJobError, runJobs } from '../jobs.js';
 import { freePort, withManagedServer } from '../managed-server.js';
 import { commandText, withoutSecrets } from '../server-log.js';
 import { FIRST_PORT, launchOf } from './launch.js';
 import { measure } from './measure.js';
-import { type SpecSweepHooks, type SpecSweepOptions, specSweepSchema } from './options.js';
+import { type SpecSweepHooks, type SpecSweepOptions, settingsOf, usesMadeUpPrompts } from './options.js';
 import {
   checkChatTemplate,
   endpointOf,
@@ -16,7 +16,6 @@ import {
   type SweepPlan,
   savedSettingsOf,
   targetFor,
-  usesMadeUpPrompts,
 } from './plan.js';
 import {
   aggregateSpecSweep,
@@ -79,7 +78,7 @@ async function runJob(plan: SweepPlan, job: PlannedJob, hooks: SpecSweepHooks): 
 export async function planSpecSweep(options: SpecSweepOptions = {}): Promise<SpecSweepDryRun> {
   const { signal, cancelSignal: _cancelSignal, onProgress: _onProgress, ...given } = options;
   const problems: string[] = [];
-  const settings = checkOptions(specSweepSchema, given);
+  const settings = settingsOf(given);
   const { jobs, launcher } = await openPlan(settings, signal, (problem) => problems.push(problem));
   return {
     problems,
@@ -94,7 +93,7 @@ export async function planSpecSweep(options: SpecSweepOptions = {}): Promise<Spe
 export async function runSpecSweep(options: SpecSweepOptions = {}): Promise<SpecSweep> {
   const { signal: stopSignal, cancelSignal, onProgress, ...given } = options;
   const signal = anyOf(stopSignal, cancelSignal);
-  const settings = checkOptions(specSweepSchema, given);
+  const settings = settingsOf(given);
   const plan = await openPlan(settings, signal, (problem) => {
     throw new PlanError(problem);
   });
