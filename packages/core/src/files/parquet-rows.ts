@@ -1,6 +1,6 @@
-import { type AsyncBuffer, asyncBufferFromFile, parquetMetadataAsync, parquetScan, parquetSchema } from 'hyparquet';
-import { compressors } from 'hyparquet-compressors';
+import { type AsyncBuffer, asyncBufferFromFile, parquetMetadataAsync, parquetSchema } from 'hyparquet';
 import { bytesOf, type InputFile } from './input-file.js';
+import { openColumn } from './parquet-column.js';
 import { type Fields, type Layout, type OnRow, plainName, quoted } from './row.js';
 
 const MAX_UNZIPPED_BYTES = 2 ** 30;
@@ -19,27 +19,31 @@ async function unzipped(file: InputFile): Promise<AsyncBuffer> {
   return { byteLength: size, slice: (start, end) => new Uint8Array(bytes.subarray(start, end)).buffer };
 }
 
-/** Decodes the known columns, a row group at a time. Each step yields about how many bytes it stood for. */
+/** Decodes the known columns, a page at a time. Each step yields about how many bytes it stood for. */
 export async function* parquetRows(input: InputFile, layout: Layout, onRow: OnRow): AsyncGenerator<number> {
   const file = input.isGzipped ? await unzipped(input) : await asyncBufferFromFile(input.path);
   const metadata = await parquetMetadataAsync(file);
-  const all = parquetSchema(metadata).children.map(({ element }) => element.name);
-  const columns = all.filter((name) => layout.columns.has(plainName(name)));
-  if (columns.length === 0) throw new Error(`its columns are ${quoted(all.join(', '))}; expected ${layout.expected}`);
-  const names = columns.map(plainName);
+  const schema = parquetSchema(metadata);
+  const columns = schema.children.filter(({ element }) => layout.columns.has(plainName(element.name)));
+  if (columns.length === 0) {
+    const all = schema.children.map(({ element }) => element.name).join(', ');
+    throw new Error(`its columns are ${quoted(all)}; expected ${layout.expected}`);
+  }
+  const names = columns.map(({ element }) => plainName(element.name));
   const totalBytes = metadata.row_groups.reduce((sum, group) => sum + Number(group.total_byte_size), 0);
   const bytesPerRow = totalBytes / Number(metadata.num_rows);
-  const scan = await parquetScan({ file, metadata, columns, compressors });
-  for (const range of scan.ranges) {
-    const values = await Promise.all(columns.map((column) => scan.readColumn({ column, ...range })));
-    for (let start = range.rowStart; start < range.rowEnd; start += ROWS_A_STEP) {
-      const end = Math.min(start + ROWS_A_STEP, range.rowEnd);
-      for (let row = start; row < end; row++) {
+  let rowNumber = 0;
+  for (const group of metadata.row_groups.filter(({ num_rows }) => num_rows > 0)) {
+    const takers = columns.map((column) => openColumn(file, schema, column, group.columns));
+    for (let left = Number(group.num_rows); left > 0; left -= ROWS_A_STEP) {
+      const rows = Math.min(ROWS_A_STEP, left);
+      const cells = await Promise.all(takers.map((take) => take(rows)));
+      for (let row = 0; row < rows; row++) {
         const fields: Fields = {};
-        for (const [at, name] of names.entries()) fields[name] = values[at]?.[row - range.rowStart];
-        onRow(fields, row + 1);
+        for (let at = 0; at < names.length; at++) fields[names[at] as string] = cells[at]?.[row];
+        onRow(fields, ++rowNumber);
       }
-      yield (end - start) * bytesPerRow;
+      yield rows * bytesPerRow;
     }
   }
 }

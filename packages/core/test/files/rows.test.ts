@@ -132,3 +132,30 @@ test('numbers are read as spreadsheets write them, unless they could mean two th
   expect(() => tokenCountIn('12.000', 'it')).toThrow('thousands or decimals');
   expect(() => numberIn('1,234', 'it')).toThrow('thousands or decimals');
 });
+
+describe('Parquet is read a page at a time', () => {
+  const optional = { repetition_type: 'OPTIONAL' };
+  const schema = [
+    { name: 'root', num_children: 2 },
+    { name: 'outputtokens', type: 'INT32', ...optional },
+    { name: 'prompt', converted_type: 'LIST', num_children: 1, ...optional },
+    { name: 'list', repetition_type: 'REPEATED', num_children: 1 },
+    { name: 'element', num_children: 2, ...optional },
+    { name: 'role', type: 'BYTE_ARRAY', converted_type: 'UTF8', ...optional },
+    { name: 'content', type: 'BYTE_ARRAY', converted_type: 'UTF8', ...optional },
+  ];
+  const message = (row, at) => ({ role: at % 3 ? 'user' : null, content: `${row} ${at} `.repeat(at * 60) });
+  const rows = Array.from({ length: 3000 }, (_, row) => ({
+    outputtokens: row % 11 ? row : null,
+    prompt: row % 13 ? Array.from({ length: row % 5 }, (_, at) => message(row, at)) : null,
+  }));
+
+  test.each([
+    ['small pages, which end at other rows in each column', { pageSize: 500, rowGroupSize: 2049 }],
+    ['a column longer than one read', { pageSize: 200_000, rowGroupSize: 3000, codec: 'UNCOMPRESSED' }],
+    ['a page longer than one read', { pageSize: 2 ** 24, rowGroupSize: 3000, codec: 'UNCOMPRESSED' }],
+  ])('%s', async (_, options) => {
+    const found = await read(save('pages.parquet', parquet(rows, { schema, ...options })));
+    expect(found).toEqual(rows.map(({ prompt, outputtokens }) => [prompt, outputtokens ?? 0]));
+  });
+});

@@ -128,3 +128,14 @@ test('the ideal cache keeps what is in use and forgets the rest', () => {
   }
   expect([...answers, cache.touch(spread(2))]).toEqual([false, false, true, true, false]);
 });
+
+test('a row with more ids than a run holds keeps them all', () => {
+  const row = (timeMicros, length) => ({
+    ...{ timeMicros, inputTokens: 1, outputTokens: 1 },
+    blockIds: Array.from({ length }, (_, at) => 2 * at),
+  });
+  const rows = [row(3, 2), row(2, 300_000), row(1, 2)];
+  const trace = new SortedTrace();
+  for (const one of rows) trace.add(one);
+  expect(JSON.stringify([...trace.window(0, 4)()]) === JSON.stringify(rows.reverse())).toBe(true);
+});

@@ -64,13 +64,14 @@ function cachedTokensOf({ inputTokens, blockIds }: TraceRow, blockTokens: number
   return Math.min(inputTokens, cached * blockTokens);
 }
 
+/** `toFixed`, since V8 caches the plain text of numbers in the old generation, where millions of them pile up. */
 function textOf({ inputTokens, blockIds }: TraceRow, index: number, blockTokens: number): Words[] {
   const parts = blockIds.map((id, at) => ({
-    key: `block${id}`,
+    key: `block${id.toFixed(0)}`,
     tokens: Math.min(blockTokens, inputTokens - at * blockTokens),
   }));
   const ownTokens = inputTokens - blockIds.length * blockTokens;
-  return ownTokens > 0 ? [...parts, { key: `main${index}`, tokens: ownTokens }] : parts;
+  return ownTokens > 0 ? [...parts, { key: `main${index.toFixed(0)}`, tokens: ownTokens }] : parts;
 }
 
 function findingsOf({ emptyRows, longRows }: LoadedTrace): Finding[] {

@@ -1,8 +1,10 @@
 import type { TraceRow } from './trace-rows.js';
 
 const RUN_ROWS = 8192;
-const MAX_RUN_IDS = 2 ** 18;
+const MAX_RUN_NUMBERS = 2 ** 18;
 const MAX_NUMBER_BYTES = 8;
+/** A row that waits to be packed is its time, its two lengths, its count of ids, and those ids. */
+const IDS_AT = 4;
 
 /** A place in one run. Plain data, so that a copy can read on from the same row. */
 interface Cursor {
@@ -19,29 +21,31 @@ interface Cursor {
  * Each number takes seven bits a byte. Times are gaps. Ids are stretches that count up by one, each starting at a
  * distance from the highest id so far, which is how Mooncake numbers its new blocks.
  */
-function packRun(rows: TraceRow[], ids: number): Uint8Array {
-  const bytes = Buffer.allocUnsafe((4 * rows.length + 2 * ids) * MAX_NUMBER_BYTES);
+function packRun(numbers: Float64Array, rowStarts: number[]): Uint8Array {
+  const numberAt = (at: number): number => numbers[at] as number;
+  const bytes = Buffer.allocUnsafe(2 * numbers.length * MAX_NUMBER_BYTES);
   let end = 0;
   const put = (number: number): void => {
     let rest = number;
     for (; rest >= 128; rest = Math.floor(rest / 128)) bytes[end++] = (rest & 127) | 128;
     bytes[end++] = rest;
   };
-  let lastMicros = rows[0]?.timeMicros ?? 0;
+  let lastMicros = numberAt(rowStarts[0] as number);
   let highestId = 0;
-  for (const { timeMicros, inputTokens, outputTokens, blockIds } of rows) {
-    put(timeMicros - lastMicros);
-    put(inputTokens);
-    put(outputTokens);
-    for (let at = 0, length = 1; at < blockIds.length; at += length) {
-      const first = blockIds[at] as number;
-      for (length = 1; blockIds[at + length] === first + length; ) length++;
+  for (const start of rowStarts) {
+    put(numberAt(start) - lastMicros);
+    put(numberAt(start + 1));
+    put(numberAt(start + 2));
+    const idsEnd = start + IDS_AT + numberAt(start + 3);
+    for (let at = start + IDS_AT, length = 1; at < idsEnd; at += length) {
+      const first = numberAt(at);
+      for (length = 1; at + length < idsEnd && numberAt(at + length) === first + length; ) length++;
       put(length);
       put(2 * Math.abs(first - highestId) + (first < highestId ? 1 : 0));
       highestId = Math.max(highestId, first + length - 1);
     }
     put(0);
-    lastMicros = timeMicros;
+    lastMicros = numberAt(start);
   }
   return new Uint8Array(bytes.subarray(0, end));
 }
@@ -93,15 +97,28 @@ export class SortedTrace {
   /** Rows that the file has after a later one. */
   lateRows = 0;
   readonly #runs: Cursor[] = [];
-  #pending: TraceRow[] = [];
-  #pendingIds = 0;
+  /** As objects, waiting rows would outlive the young generation, and pile up as garbage in the old one. */
+  #pending = new Float64Array(MAX_RUN_NUMBERS);
+  #pendingLength = 0;
+  #rowStarts: number[] = [];
 
   add(row: TraceRow): void {
     if (row.timeMicros < this.lastMicros) this.lateRows++;
     else this.lastMicros = row.timeMicros;
     this.firstMicros = Math.min(this.firstMicros, row.timeMicros);
-    this.#pendingIds += row.blockIds.length;
-    if (this.#pending.push(row) === RUN_ROWS || this.#pendingIds >= MAX_RUN_IDS) this.#closeRun();
+    const { blockIds } = row;
+    const length = IDS_AT + blockIds.length;
+    if (this.#rowStarts.length === RUN_ROWS || this.#pendingLength + length > this.#pending.length) this.#closeRun();
+    if (length > this.#pending.length) this.#pending = new Float64Array(length);
+    const pending = this.#pending;
+    let end = this.#pendingLength;
+    this.#rowStarts.push(end);
+    pending[end++] = row.timeMicros;
+    pending[end++] = row.inputTokens;
+    pending[end++] = row.outputTokens;
+    pending[end++] = blockIds.length;
+    for (const id of blockIds) pending[end++] = id;
+    this.#pendingLength = end;
   }
 
   /** Finds the window's start, once. The function that it returns reads the window in time order, at no further cost. */
@@ -120,13 +137,14 @@ export class SortedTrace {
   }
 
   #closeRun(): void {
-    const rows = this.#pending.sort((a, b) => a.timeMicros - b.timeMicros);
-    if (!rows[0]) return;
-    const bytes = packRun(rows, this.#pendingIds);
+    const pending = this.#pending.subarray(0, this.#pendingLength);
+    const starts = this.#rowStarts.sort((a, b) => (pending[a] as number) - (pending[b] as number));
+    if (starts[0] === undefined) return;
+    const bytes = packRun(pending, starts);
     // Reading starts after the first row's gap, which is zero.
-    this.#runs.push({ bytes, at: 1, run: this.#runs.length, timeMicros: rows[0].timeMicros, highestId: 0 });
+    this.#runs.push({ bytes, at: 1, run: this.#runs.length, timeMicros: pending[starts[0]] as number, highestId: 0 });
     this.packedBytes += bytes.length;
-    this.#pending = [];
-    this.#pendingIds = 0;
+    this.#rowStarts = [];
+    this.#pendingLength = 0;
   }
 }
