@@ -1,30 +1,28 @@
-// Times `bench-cli report` on a made-up run: node dist/benchmarks/src/large-report.js [RECORDS] [FORMAT...]
-import { mkdtemp, open, readFile, rm, stat, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { copyFile, mkdir, open, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import {
   Distribution,
   RUN_FILES,
   randomFor,
+  readManifest,
   roundToMicrosecond,
   runBenchmark,
+  type Summary,
   summarizeRun,
   type Tick,
   type TurnRecord,
   toJsonFile,
-} from '../../core/src/index.js';
-import { startSimulator } from '../../simulator/src/index.js';
-import { timeCli } from './time-cli.js';
+} from '../../../core/src/index.js';
+import { startSimulator, startSimulatorThread } from '../../../simulator/src/index.js';
 
-const [count = '1000000', ...formats] = process.argv.slice(2);
-const RECORDS = Number(count);
 const RECORDS_PER_TICK = 140;
 const TICK_MS = 500;
 const TURNS = 4;
 const GAPS_PER_TURN_AND_TICK = 100;
-const TARGETS = { seconds: 10, peakMb: 300, fileMb: 3 };
+const MAX_SKEW_MS = 20;
+const SHARD_LOAD = { perSecond: 10, seconds: 10 };
 
-const random = randomFor('large-report');
+const random = randomFor('made-up-run');
 /** Spread over a factor of 55, so that every histogram has many buckets in use. */
 const about = (ms: number): number => Math.round(1000 * ms * Math.exp(2 * (random() + random() - 1))) / 1000;
 
@@ -73,12 +71,12 @@ function tickAt(index: number, sent: number): Tick {
   return { thread: 0, atMs, phase: 'measured', ...counts, tokens, gaps };
 }
 
-async function writeLargeRun(folder: string): Promise<void> {
+export async function writeLargeRun(folder: string, count: number): Promise<void> {
   const pattern = await patternIn(folder);
   const records = await open(join(folder, RUN_FILES.records), 'w');
   const timeline = await open(join(folder, RUN_FILES.timeline), 'w');
-  for (let first = 0; first < RECORDS; first += RECORDS_PER_TICK) {
-    const length = Math.min(RECORDS_PER_TICK, RECORDS - first);
+  for (let first = 0; first < count; first += RECORDS_PER_TICK) {
+    const length = Math.min(RECORDS_PER_TICK, count - first);
     await records.writeFile(
       Array.from({ length }, (_, at) => `${JSON.stringify(recordAt(first + at, pattern))}\n`).join(''),
     );
@@ -91,23 +89,35 @@ async function writeLargeRun(folder: string): Promise<void> {
   await writeFile(join(folder, RUN_FILES.summary), toJsonFile(await summarizeRun(folder)));
 }
 
-async function timeReport(folder: string, format: string): Promise<void> {
-  const { seconds, cpuSeconds, peakMb, stdout } = timeCli(['report', folder, '--format', format]);
-  const fileMb = (await stat(stdout.trim())).size / 1e6;
-  const isMet = seconds < TARGETS.seconds && peakMb < TARGETS.peakMb && fileMb < TARGETS.fileMb;
-  const judgement = format === 'html' ? `; targets ${isMet ? 'met' : 'MISSED'}` : '';
-  process.stdout.write(
-    `${format}: ${seconds.toFixed(1)} s (${cpuSeconds.toFixed(1)} s of CPU), peak ${peakMb.toFixed(0)} MB, file ${fileMb.toFixed(2)} MB${judgement}\n`,
-  );
-  if (format === 'html' && !isMet) process.exitCode = 1;
+async function runFirstShard(outputDir: string, count: number): Promise<Summary> {
+  const simulator = await startSimulatorThread({ ttftMs: 50, itlMs: 10, jitter: 0.2, maxBatch: 1024 });
+  return runBenchmark({
+    endpoint: { baseUrl: simulator.url },
+    workload: { isl: 2000, osl: 100, numTurns: 4 },
+    load: {
+      requestRate: count * SHARD_LOAD.perSecond,
+      durationSeconds: SHARD_LOAD.seconds,
+      arrival: 'poisson',
+      warmUp: 0,
+    },
+    seed: 1,
+    shard: { index: 0, count },
+    outputDir,
+  }).finally(() => simulator.close());
 }
 
-const folder = await mkdtemp(join(tmpdir(), 'turnpace-large-report-'));
-try {
-  await writeLargeRun(folder);
-  const { size } = await stat(join(folder, RUN_FILES.records));
-  process.stdout.write(`${RECORDS} records, ${(size / 1e6).toFixed(0)} MB\n`);
-  for (const format of formats.length > 0 ? formats : ['html']) await timeReport(folder, format);
-} finally {
-  await rm(folder, { recursive: true });
+/** One shard really runs, at its share of the rate. The others are copies whose clocks differ a little. */
+export async function writeShards(parent: string, count: number): Promise<void> {
+  const first = join(parent, 'shard-0');
+  const summary = await runFirstShard(first, count);
+  const manifest = await readManifest(first);
+  for (let index = 1; index < count; index++) {
+    const folder = join(parent, `shard-${index}`);
+    const startedAt = new Date(Date.parse(manifest.startedAt) + (index % MAX_SKEW_MS)).toISOString();
+    const own = { startedAt, plan: { ...manifest.plan, shard: { index, count } } };
+    await mkdir(folder);
+    await writeFile(join(folder, RUN_FILES.manifest), toJsonFile({ ...manifest, ...own }));
+    await writeFile(join(folder, RUN_FILES.summary), toJsonFile({ ...summary, ...own }));
+    for (const name of [RUN_FILES.records, RUN_FILES.timeline]) await copyFile(join(first, name), join(folder, name));
+  }
 }
