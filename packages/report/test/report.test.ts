@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { HistogramLogReader } from 'hdr-histogram-js';
 import { describe, expect, test } from 'vitest';
-import { writeReport } from '../../../dist/report/src/index.js';
+import { writeReport } from '../../../dist/report/src/public.js';
 import { tempDir } from '../../core/test/support/resources.js';
 import { pageMarkdown } from '../src/page/markdown.js';
 import { edit, failedRun, HOSTILE, killedRun, savedGpustack, savedRun, savedSweep } from './saved.js';

@@ -4,7 +4,7 @@ import { pathToFileURL } from 'node:url';
 import { type Browser, chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { readSweep } from '../../../../dist/experiments/src/index.js';
-import { writeReport } from '../../../../dist/report/src/index.js';
+import { writeReport } from '../../../../dist/report/src/public.js';
 import { tempDir } from '../../../core/test/support/resources.js';
 import {
   edit,
