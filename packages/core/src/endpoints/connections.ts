@@ -1,7 +1,7 @@
 import { Socket } from 'node:net';
 import type { Client as UndiciClient } from 'undici';
 import { connectorOf, type Route, socketOpener } from './route.js';
-import { Client } from './undici.js';
+import { Client, connectNow } from './undici.js';
 
 // vLLM, SGLang, TensorRT-LLM and llama.cpp close idle sockets at 5 s, and reuse at that instant is reset.
 const IDLE_SOCKET_MS = 4000;
@@ -54,7 +54,6 @@ export class Connections {
   readonly #openSocket: () => Promise<Socket>;
   readonly #all = new Set<Connection>();
   readonly #free: Connection[] = [];
-  readonly #openedAhead = new Set<Socket>();
 
   constructor(route: Route) {
     const buffer = Buffer.allocUnsafeSlow(256 * 1024);
@@ -70,31 +69,33 @@ export class Connections {
 
   /** Opens sockets before the clock starts. One that cannot be opened fails a request later, where it is counted. */
   async openAhead(count: number): Promise<void> {
-    const openOne = async (): Promise<void> => {
-      const socket = await this.#openSocket();
-      this.#openedAhead.add(socket.once('close', () => this.#openedAhead.delete(socket)));
-    };
+    const openOne = (): Promise<boolean> =>
+      new Promise((resolve) => {
+        const connection = this.create();
+        connection.client.once('connectionError', () => resolve(false));
+        connectNow(connection.client, () => {
+          this.release(connection);
+          resolve(true);
+        });
+      });
     for (let opened = 0; opened < count; opened += OPENING_BATCH) {
-      const batch = await Promise.allSettled(Array.from({ length: Math.min(OPENING_BATCH, count - opened) }, openOne));
-      if (batch.some(({ status }) => status === 'rejected')) break;
+      const batch = await Promise.all(Array.from({ length: Math.min(OPENING_BATCH, count - opened) }, openOne));
+      if (batch.includes(false)) break;
     }
-    while (this.#free.length < this.#openedAhead.size) this.#free.push(this.create(true));
   }
 
   take(): Connection {
-    return this.#free.pop() ?? this.create(true);
+    return this.#free.pop() ?? this.create();
   }
 
-  create(mayUseOpenSocket: boolean): Connection {
+  create(): Connection {
     const connect = connectorOf(async () => {
-      const [waiting] = mayUseOpenSocket ? this.#openedAhead : [];
-      if (waiting) this.#openedAhead.delete(waiting);
-      const socket: OwnedSocket = waiting?.writable ? waiting : await this.#openSocket();
+      const socket: OwnedSocket = await this.#openSocket();
       socket.read = read;
       socket.unread = null;
       socket.owner = connection;
       connection.socket = socket;
-      connection.hasIdled = socket === waiting;
+      connection.hasIdled = false;
       return socket;
     });
     const timeouts = { keepAliveTimeout: IDLE_SOCKET_MS, keepAliveMaxTimeout: IDLE_SOCKET_MS };
@@ -117,7 +118,6 @@ export class Connections {
 
   async close(): Promise<void> {
     this.#closing.abort();
-    for (const socket of this.#openedAhead) socket.destroy();
     await Promise.all([...this.#all].map(({ client }) => client.destroy()));
   }
 }

@@ -172,7 +172,7 @@ export class Exchange implements Dispatcher.DispatchHandler, ReadListener, Chunk
       this.#wire.connections.discard(connection);
       reply.resends++;
       reply.sentMs = null;
-      this.#dispatch(this.#wire.connections.create(false));
+      this.#dispatch(this.#wire.connections.create());
       return;
     }
     // After the finish reason only the usage is lost, and that is estimated.
