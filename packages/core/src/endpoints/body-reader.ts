@@ -3,7 +3,7 @@ import { parseJson } from '../basics.js';
 import type { EndpointPlan } from '../plan/plan.js';
 import { errorMessageIn } from './failures.js';
 import { decodeBytes, type FrameReader, parseFrame } from './frame-reader.js';
-import { opensEvent } from './frame-template.js';
+import { afterBlankLine, lineEndAt, opensEvent } from './frame-template.js';
 import { GenerateFrames, type GenerateMode } from './generate-frames.js';
 import { OpenAiFrames } from './openai-frames.js';
 import type { Reply } from './reply.js';
@@ -24,6 +24,8 @@ const maxBodyBytes = (maxTokens: number, { api, generateMode }: Dialect): number
 /** Turns the body of an HTTP 200 into facts on a `Reply`. It is fed byte strings, cut anywhere, and does no I/O. */
 export class BodyReader {
   readonly frames: FrameReader;
+  /** If set, it gains each piece that `feedBytes` gets. */
+  copy: string[] | undefined;
   readonly #reply: Reply;
   readonly #isStreamWanted: boolean;
   readonly #maxBytes: number;
@@ -35,7 +37,8 @@ export class BodyReader {
   #endsInCr = false;
   /** The first line that is not SSE, which is how a gateway's plain-text error looks. */
   #strayLine = '';
-  #isBetweenEvents = false;
+  #isEventStream = false;
+  #isBetweenEvents = true;
 
   constructor(reply: Reply, dialect: Dialect, keepsText: boolean) {
     this.frames =
@@ -50,16 +53,32 @@ export class BodyReader {
   /** As `feed`, but ordinary frames are read where they lie. The buffer may be reused afterwards. */
   feedBytes(bytes: Buffer, start: number, end: number): void {
     const reply = this.#reply;
+    this.copy?.push(bytes.toString('latin1', start, end));
     let at = start;
     if (this.#isBetweenEvents && !reply.isDone && !reply.failure && this.#bytes + end - start <= this.#maxBytes) {
       while (opensEvent(bytes, at, end)) {
-        const eventEnd = this.frames.readInPlace(bytes, at + 'data: '.length, end);
+        const dataAt = at + 'data: '.length;
+        let eventEnd = this.frames.readInPlace(bytes, dataAt, end);
+        if (eventEnd < 0) eventEnd = this.#readOneLineEvent(bytes, dataAt, end);
         if (eventEnd < 0) break;
         at = eventEnd;
+        this.#isEventStream = true;
+        if (reply.isDone || reply.failure) break;
       }
       this.#bytes += at - start;
     }
     if (at < end) this.feed(bytes.toString('latin1', at, end));
+  }
+
+  /** Most streams have no other kind of event, and then need no parser. Returns where it ends, or -1. */
+  #readOneLineEvent(bytes: Buffer, start: number, end: number): number {
+    const lineEnd = lineEndAt(bytes, start, end);
+    const eventEnd = lineEnd < 0 ? -1 : afterBlankLine(bytes, lineEnd, end);
+    if (eventEnd < 0) return -1;
+    const data = bytes.toString('latin1', start, lineEnd);
+    if (data.includes('\r')) return -1;
+    this.#readEvent(undefined, data);
+    return eventEnd;
   }
 
   feed(bytes: string): void {
@@ -67,7 +86,7 @@ export class BodyReader {
     if (this.#reply.isDone || this.#reply.failure || bytes === '') return;
     if (this.#bytes > this.#maxBytes) {
       this.#reply.fail('reply-too-large', `the reply passed the limit of ${Math.round(this.#maxBytes / MIB)} MiB`);
-    } else if (this.#events) this.#feedEvents(this.#events, bytes);
+    } else if (this.#isEventStream) this.#feedEvents(bytes);
     else this.#feedStart(bytes);
   }
 
@@ -88,6 +107,7 @@ export class BodyReader {
 
   #feedStart(bytes: string): void {
     this.#document += bytes;
+    this.#isBetweenEvents = false;
     if (this.#document.length > MAX_FRAME_BYTES) {
       this.#reply.fail('reply-too-large', 'a body that is not an event stream passed the limit of 16 MiB');
     }
@@ -96,7 +116,13 @@ export class BodyReader {
     if (firstByte === undefined) return;
     this.#isDocument = '{[<'.includes(firstByte);
     if (this.#isDocument) return;
-    this.#events = createParser({
+    this.#isEventStream = true;
+    this.#feedEvents(this.#document);
+    this.#document = '';
+  }
+
+  #openParser(): EventSourceParser {
+    return createParser({
       maxBufferSize: MAX_FRAME_BYTES,
       onEvent: ({ event, data }) => this.#readEvent(event, data),
       onError: ({ type, field, value = '', line = '' }) => {
@@ -106,16 +132,15 @@ export class BodyReader {
         else this.#strayLine ||= line;
       },
     });
-    this.#feedEvents(this.#events, this.#document);
-    this.#document = '';
   }
 
   /** The parser holds a final CR back in case an LF follows, which would stamp that frame at the next read. */
-  #feedEvents(events: EventSourceParser, bytes: string): void {
+  #feedEvents(bytes: string): void {
+    this.#events ??= this.#openParser();
     const fresh = this.#endsInCr && bytes.charCodeAt(0) === 10 ? bytes.slice(1) : bytes;
     this.#endsInCr = bytes.charCodeAt(bytes.length - 1) === 13;
     this.#isBetweenEvents = bytes.endsWith('\n\n') || bytes.endsWith('\n\r\n');
-    events.feed(this.#endsInCr ? `${fresh}\n` : fresh);
+    this.#events.feed(this.#endsInCr ? `${fresh}\n` : fresh);
   }
 
   /** A last frame may lack its blank line. If it is cut short instead, that is truncation and not bad JSON. */

@@ -64,6 +64,13 @@ export class FrameTemplate {
   }
 }
 
+/** Where the line at `start` has its LF or CRLF, or -1 if that is not before `end`. */
+export function lineEndAt(bytes: Buffer, start: number, end: number): number {
+  const lineFeedAt = bytes.indexOf(10, start);
+  if (lineFeedAt < 0 || lineFeedAt >= end) return -1;
+  return bytes[lineFeedAt - 1] === 13 ? lineFeedAt - 1 : lineFeedAt;
+}
+
 /** Where the blank line that ends an event at `at` is over, or -1 if there is none before `end`. */
 export function afterBlankLine(bytes: Buffer, at: number, end: number): number {
   if (at + 2 <= end && bytes[at] === 10 && bytes[at + 1] === 10) return at + 2;

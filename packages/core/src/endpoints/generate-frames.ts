@@ -1,6 +1,6 @@
 import { parseJson } from '../basics.js';
 import { countIn, decodeBytes, type FrameReader, finishWith, parseFrame, textIn } from './frame-reader.js';
-import { afterBlankLine } from './frame-template.js';
+import { afterBlankLine, lineEndAt } from './frame-template.js';
 import type { Reply } from './reply.js';
 
 export type GenerateMode = 'cumulative' | 'incremental';
@@ -50,8 +50,7 @@ export class GenerateFrames implements FrameReader {
 
   readInPlace(bytes: Buffer, start: number, end: number): number {
     if (this.mode !== 'cumulative') return -1;
-    const lineFeedAt = bytes.indexOf(10, start);
-    const frameEnd = bytes[lineFeedAt - 1] === 13 ? lineFeedAt - 1 : lineFeedAt;
+    const frameEnd = lineEndAt(bytes, start, end);
     const eventEnd = frameEnd - start > TAIL_BYTES ? afterBlankLine(bytes, frameEnd, end) : -1;
     if (eventEnd < 0) return -1;
     const ends =

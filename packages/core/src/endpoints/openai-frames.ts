@@ -22,6 +22,9 @@ interface Frame {
   timings?: { predicted_n?: unknown; cache_n?: unknown; draft_n_accepted?: unknown };
 }
 
+/** With fewer to come, parsing them costs less than learning their shape. */
+const MIN_FRAMES_FOR_TEMPLATE = 3;
+
 const callsTool = ({ tool_calls: calls }: Delta): boolean =>
   Array.isArray(calls) && calls.some((call) => textIn(call?.function?.name) || textIn(call?.function?.arguments));
 
@@ -105,6 +108,7 @@ export class OpenAiFrames implements FrameReader {
   }
 
   #learnTemplate(bytes: string, kind: OutputKind, key: string): void {
+    if (this.#reply.maxTokens - this.#reply.frames < MIN_FRAMES_FOR_TEMPLATE) return;
     const quotedKey = `"${key}"`;
     const keyAt = bytes.indexOf(quotedKey);
     // Only a key that occurs once is sure to be the one that was read. A refusal has no such key.

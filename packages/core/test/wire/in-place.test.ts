@@ -68,6 +68,20 @@ test.each([
   expect(skipped).toBeGreaterThan(300);
 });
 
+test('one-line events taken without the SSE parser give what it gives, among events of every other kind', () => {
+  const frame = chat('{"content":"a"}');
+  const part = fc.oneof(
+    { weight: 6, arbitrary: fc.constantFrom(`data: ${frame}\n\n`, `data: ${frame}\r\n\r\n`) },
+    fc.constantFrom(`data: ${frame}\n`, `data: ${frame}\r\r`, `data: ${frame}\r\n\n`, `data:${frame}\n\n`),
+    fc.constantFrom('event: error\n', 'event: ping\n', ': hello\n\n', 'data: \n\n', '\n', '{', 'data: [DONE]\n\n'),
+  );
+  const property = fc.property(fc.array(fc.array(part, { minLength: 1, maxLength: 3 }), { maxLength: 6 }), (reads) => {
+    const pieces = reads.map((parts) => Buffer.from(parts.join('')));
+    expect(read('chat', pieces, true).facts).toEqual(read('chat', pieces, false).facts);
+  });
+  fc.assert(property, { seed: 1, numRuns: 2000 });
+});
+
 test.each([
   ['3\r\nabc\r\nA\r\n0123456789\r\n', ['abc', '0123456789'], ''],
   ['3\r\nabc\r\n0\r\n\r\n', ['abc'], '0\r\n\r\n'],
