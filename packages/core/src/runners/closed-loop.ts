@@ -9,6 +9,9 @@ const FIRST_BACK_OFF_MS = 100;
 const MAX_BACK_OFF_MS = 5000;
 /** Covers a limit by the minute. A user who waited out a daily quota would never come back. */
 const MAX_RETRY_AFTER_MS = 60_000;
+/** Slots that open in one clump stay in one, and a thread cannot stamp many hundreds of first tokens at once. */
+const OPENING_GAP_MS = 0.35;
+const UNPACED_OPENINGS = 64;
 
 interface Slot {
   /** In this shard. */
@@ -25,6 +28,7 @@ export function runClosedLoop(loop: ConversationLoop, { slots, heldBy }: Extract
   const ownSlots = shareOf(slots, shard);
   const thinkMs = heldBy === 'conversation' ? loop.think.meanMs : 0;
   const rampMs = load.rampIntervalSeconds === undefined ? thinkMs / slots : load.rampIntervalSeconds * 1000;
+  const openingGapMs = load.rampIntervalSeconds === undefined ? OPENING_GAP_MS : 0;
   const maxJitterMs = (load.warmUpJitterMaxSeconds ?? Number.POSITIVE_INFINITY) * 1000;
   const pool = heldBy === 'request' ? new TurnPool(loop) : undefined;
   /** Slots that found no conversation, with the time since when they have wanted one. */
@@ -84,6 +88,8 @@ export function runClosedLoop(loop: ConversationLoop, { slots, heldBy }: Extract
     if (position === ownSlots || !loop.isDispatching || loop.isOutOfConversations) return;
     const dueMs = startMs + unsplitIndex(position, shard) * rampMs;
     if (dueMs > clock.nowMs()) return void clock.at(dueMs, () => open(position));
+    const soonestMs = startMs + (position - UNPACED_OPENINGS) * openingGapMs;
+    if (soonestMs > clock.nowMs()) return void clock.near(soonestMs, () => open(position));
     send({ position, session: undefined, sent: 0, refusals: 0 }, dueMs);
     clock.whenFree(() => open(position + 1));
   }

@@ -28,6 +28,13 @@ describe('pauses', () => {
     expect(startsOf(await fakeRun({ load, workload: turns(2) })).slice(0, 4)).toEqual([0, 500, 1000, 1500]);
   });
 
+  test('a wide loop opens 64 slots at once and then three a millisecond, unless a ramp is given', async () => {
+    const load = { concurrency: 265, numSessions: 265 };
+    const starts = startsOf(await fakeRun({ load }, taking(1000)));
+    expect([starts[64], starts[164], starts[264]].map(Math.round)).toEqual([0, 35, 70]);
+    expect(startsOf(await fakeRun({ load: { ...load, rampIntervalSeconds: 0 } }, taking(1000))).at(-1)).toBe(0);
+  });
+
   test('a refused slot backs off, twice as long each time up to 5 s, and forgets it after a success', async () => {
     const run = await fakeRun({ load: { concurrency: 1, numSessions: 11 } }, (request) =>
       request.number === 8 ? taking(100)(request) : { status: 503, afterMs: 0 },
