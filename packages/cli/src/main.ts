@@ -90,8 +90,9 @@ export async function main(argv: string[]): Promise<number> {
       flags = await declare(inner, command);
     };
     parser.command(command.usage, command.describe, build, async (given) => {
-      // yargs lays out the help before every command, and wrapping its lines takes 50 ms.
+      // yargs lays out the help before every command, which takes 80 ms with all its flags and wrapped lines.
       parser.wrap(null);
+      for (const { name } of flags) parser.hide(name);
       const values: Record<string, unknown> = { ...given };
       for (const flag of flags) if (flag.name in given) values[flag.name] = parseFlag(flag, given[flag.name]);
       // Thrown on, it would reach `fail` as well as our caller.
