@@ -172,7 +172,7 @@ const cacheHits: Rule = ({
         : `It may still hold an earlier run with \`seed\` ${plan.seed}, which flatters TTFT. Leave the seed out, or flush the cache.`;
     return { code: 'cache-above-plan', message: `${rates} ${cause}` };
   }
-  const message = `${rates} It may be off or too small, or turns may reach different replicas: route by X-Session-Id.`;
+  const message = `${rates} It may be off or too small, a similar prompt may have taken over a llama.cpp slot, or turns may reach different replicas: route by X-Session-Id.`;
   return observed < expected - HIT_RATE_TOLERANCE - BLOCK_TOKENS / meanInput && { code: 'cache-below-plan', message };
 };
 
