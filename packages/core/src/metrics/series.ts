@@ -23,7 +23,8 @@ export class Series {
   /** The mean of the running total between two times. */
   meanLevel(fromMs: number, toMs: number): number {
     let area = 0;
-    for (const [bin, sum] of this.#sums.entries()) {
+    for (let bin = 0; bin < BINS; bin++) {
+      const sum = this.#sums[bin] as number;
       if (sum === 0) continue;
       const atMs = ((this.#firstMs[bin] as number) + (this.#lastMs[bin] as number)) / 2;
       area += sum * Math.max(0, toMs - Math.max(fromMs, atMs));
@@ -33,7 +34,9 @@ export class Series {
 
   #upTo(atMs: number): number {
     let total = 0;
-    for (const [bin, sum] of this.#sums.entries()) {
+    for (let bin = 0; bin < BINS; bin++) {
+      const sum = this.#sums[bin] as number;
+      if (sum === 0) continue;
       const [firstMs, lastMs] = [this.#firstMs[bin] as number, this.#lastMs[bin] as number];
       if (firstMs <= atMs) total += lastMs <= atMs ? sum : (sum * (atMs - firstMs)) / (lastMs - firstMs);
     }

@@ -46,6 +46,7 @@ export class SystemClock implements Clock {
 
   /** Makes `processMs`, on the scale of `processTimeMs`, the clock's zero. */
   setOrigin(processMs: number): void {
+    // The first call is slow, and its time would shift the origin.
     processTimeMs();
     this.#originMs = performance.now() + (processMs - processTimeMs());
   }
@@ -82,8 +83,11 @@ export class SystemClock implements Clock {
     for (const timer of [this.#timer, ...this.#timers]) clearTimeout(timer);
   }
 
-  #catchUp(): void {
-    if (!this.#isClosed) this.#backlog.shift()?.();
+  /** Runs the oldest waiting task, and says whether there was one. */
+  #catchUp(): boolean {
+    const task = this.#isClosed ? undefined : this.#backlog.shift();
+    task?.();
+    return task !== undefined;
   }
 
   #armBacklog(): void {
@@ -124,7 +128,7 @@ export class SystemClock implements Clock {
       while ((tasks.peekValue() ?? Number.POSITIVE_INFINITY) <= nowMs && this.nowMs() < untilMs) tasks.pop()?.();
       // Timed work starts requests in bursts, so their ends get as much time, or they would pile up.
       const catchUpUntilMs = 2 * this.nowMs() - nowMs;
-      while (this.hasBacklog && !this.#isClosed && this.nowMs() < catchUpUntilMs) this.#catchUp();
+      while (nowMs < catchUpUntilMs && this.#catchUp()) nowMs = this.nowMs();
     }
     this.#arm();
   };
