@@ -42,6 +42,8 @@ export interface Setup {
   /** The pace of an unloaded reply. */
   pace: { ttftMs: number; frameGapMs: number; tokensPerFrame: number };
   checks: { requests: number; failed: number; tokens: number };
+  /** The body of the latest check's reply, as byte strings in the pieces that it came in. */
+  sampleReply: string[];
 }
 
 export interface PreflightOptions {
@@ -84,6 +86,7 @@ export function assumedSetup(target: Target, facts?: ServerFacts): Setup {
     template: null,
     pace: { ttftMs: 0, frameGapMs: 0, tokensPerFrame: 1 },
     checks: { requests: 0, failed: 0, tokens: 0 },
+    sampleReply: [],
   };
 }
 
@@ -144,12 +147,14 @@ function asker(transport: HttpTransport, setup: Setup, options: PreflightOptions
       for (const { role, content } of messages) prompt.add(role, content);
       const reply = new Reply(CHECK_TOKENS, 1, false);
       const reader = new BodyReader(reply, setup.dialect, false);
+      reader.copy = [];
       const sessionId = `check-${checks.requests++}`;
       await askOnce(transport, { body: prompt.body(CHECK_TOKENS), reader, reply, sessionId }, signal);
       checks.tokens += (reply.inputTokens ?? 0) + (reply.outputTokens ?? reply.frames);
       const { failure } = reply;
       if (!failure) {
         if (reader.frames instanceof GenerateFrames) setup.dialect.generateMode ??= reader.frames.mode;
+        setup.sampleReply = reader.copy;
         return reply;
       }
       if (adaptTo(failure, setup)) continue;

@@ -3,8 +3,8 @@ import type { Setup } from '../endpoints/preflight.js';
 import { meanThinkSeconds } from '../plan/think-time.js';
 import { processTimeMs } from '../runners/clock.js';
 import type { ShardJob } from '../runners/shard-job.js';
-import { MAX_ON_TIME_START_MS, makeShard, shareOf, subShard } from '../shard.js';
-import { automaticThreads, type Demand } from '../threads/sizing.js';
+import { MAX_ON_TIME_START_MS, makeShard, shareOf, subShard, UNSPLIT } from '../shard.js';
+import { automaticThreads, type Demand, isHeavy } from '../threads/sizing.js';
 import type { PreparedRun } from './prepare.js';
 import { runStage, type Stage, type StageContext } from './stage.js';
 
@@ -21,8 +21,11 @@ const MAX_LOOK_AHEAD = 4096;
 const MAX_SOCKETS_AHEAD = 16_384;
 /** For the order to start to reach every thread. */
 const THREAD_LEAD_MS = 20;
-/** Long enough to start threads and open sockets, and short enough for servers to keep those sockets. */
-const START_AT_LEAD_MS = 3000;
+/** Long enough to start threads, rehearse and open sockets, and short enough for servers to keep those sockets. */
+const START_AT_LEAD_MS = 3500;
+/** With less time to `startAt`, a rehearsal could make the start late. */
+const REHEARSAL_LEAD_MS = 3000;
+const REHEARSED_CONVERSATIONS = 8;
 
 export function threadsFor({ plan, pacing, shard, conversationLimit, demand, target }: CheckedRun): number {
   const wanted = plan.workers === 'auto' ? automaticThreads(demand.cores / shard.count, target) : plan.workers;
@@ -35,7 +38,7 @@ export function jobsOf(run: CheckedRun, threads: number, spentTokens: number): S
   const { load, tokenizer, firstChunkThreshold, batchedReads } = plan;
   const settings = { pacing, load, schedule, seedKey, target, setup, tokenizer, wordPool, firstChunkThreshold };
   const tokenBudget = ((load.maxTotalTokens ?? Number.POSITIVE_INFINITY) / run.shard.count - spentTokens) / threads;
-  // Only those needed in the first second: an idle socket holds one of llama.cpp's few threads.
+  // Only those needed in the first second: an idle socket holds one of llama.cpp's threads.
   const rampSeconds = load.rampIntervalSeconds ?? meanThinkSeconds(load) / demand.inFlight;
   const firstSecond = pacing.kind === 'closed' ? 1 / rampSeconds : demand.requestsPerSecond;
   const conversations = schedule.warmUp === 'auto' ? Number.POSITIVE_INFINITY : run.conversationLimit;
@@ -43,7 +46,17 @@ export function jobsOf(run: CheckedRun, threads: number, spentTokens: number): S
   return Array.from({ length: threads }, (_, thread) => {
     const shard = subShard(run.shard, thread, threads);
     const socketsAhead = shareOf(Math.ceil(sockets), shard);
-    return { ...settings, thread, shard, origin: 'main', tokenBudget, socketsAhead, batchedReads, logsPrompts };
+    return {
+      ...settings,
+      thread,
+      shard,
+      origin: 'main',
+      tokenBudget,
+      socketsAhead,
+      batchedReads,
+      logsPrompts,
+      rehearsal: [],
+    };
   });
 }
 
@@ -95,8 +108,11 @@ export async function sendLoad(run: CheckedRun, threads: number, context: StageC
     }
     return times;
   };
+  const isInTime = (startAtMs ?? Number.POSITIVE_INFINITY) - Date.now() > REHEARSAL_LEAD_MS;
+  const rehearses = isInTime && isHeavy(run.pacing, demand, run.conversationLimit, shard.count * threads);
+  const rehearsal = [...makeShard(rehearses ? REHEARSED_CONVERSATIONS : 0, UNSPLIT, workload.spare)];
   const stage: Stage = {
-    jobs: jobsOf(run, threads, recorder.spentTokens),
+    jobs: jobsOf(run, threads, recorder.spentTokens).map((job) => ({ ...job, rehearsal })),
     conversations: workload.conversations(shard),
     conversationLimit: shareOf(run.conversationLimit, shard),
     spares: run.schedule.warmUp === 'auto' ? makeShard(Number.POSITIVE_INFINITY, shard, workload.spare) : undefined,

@@ -4,6 +4,7 @@ import type { ShardControl, ShardJob, Sink } from '../runners/shard-job.js';
 import { Dealer } from '../runners/supply.js';
 import type { Tokenizer } from '../text/tokenizer.js';
 import { openLocalShard, type ShardLinks, type Source } from '../threads/local-shard.js';
+import { rehearse } from '../threads/rehearsal.js';
 import type { Recorder } from './recorder.js';
 
 /** One stretch of sending: a prelude, or the load itself. */
@@ -58,7 +59,10 @@ export async function runStage(stage: Stage, context: StageContext): Promise<voi
       lookAhead: jobs.length === 1 && !dealer.isAsync ? 1 : stage.lookAhead,
     });
     const links: ShardLinks = { main: sourceOf(main), spares: spares && sourceOf(spares), sink };
-    if (jobs.length === 1) return openLocalShard(job, links, tokenizer);
+    if (jobs.length === 1) {
+      await rehearse(job, tokenizer, stopSignal);
+      return openLocalShard(job, links, tokenizer);
+    }
     const { openWorkerShard } = await import('../threads/worker-shard.js');
     return openWorkerShard(job, links, (cause) => {
       const message = `Sending thread ${job.thread} died (${scrubberFor(job.target.secrets)(cause)}), so its share of the load stopped and its requests in flight are unfinished. Run again, with more memory if it ran out.`;

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Conversation } from '../conversation.js';
 import type { Setup } from '../endpoints/preflight.js';
 import type { Target } from '../endpoints/target.js';
 import type { Phase, TurnRecord } from '../metrics/record.js';
@@ -29,6 +30,8 @@ export interface ShardJob {
   firstChunkThreshold: number;
   batchedReads: boolean;
   logsPrompts: boolean;
+  /** Conversations to rehearse with, or none. */
+  rehearsal: Conversation[];
 }
 
 /** A request as it was sent. `body` is its JSON, less any secret field. */

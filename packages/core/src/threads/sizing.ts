@@ -16,6 +16,8 @@ const CORE_SECONDS_PER_REQUEST = 150e-6;
 /** A thread that is busier than this reads late. */
 const COMFORTABLE_SHARE = 0.5;
 const ASSUMED_OUTPUT_TOKENS = 100;
+const HEAVY_STREAMS = 400;
+const HEAVY_REQUESTS_PER_SECOND = 2000;
 
 export function demandOf(
   pacing: Pacing,
@@ -39,4 +41,10 @@ export function demandOf(
 export function automaticThreads(cores: number, target: Target, available = availableParallelism()): number {
   const spare = isLoopback(new URL(target.route.origin)) ? Math.floor(available / 2) : available - 1;
   return Math.max(1, Math.min(spare, Math.ceil(cores / COMFORTABLE_SHARE)));
+}
+
+/** Whether cold code would fall behind on one of `threads`. A closed loop waits for it, so only its width counts. */
+export function isHeavy(pacing: Pacing, demand: Demand, conversations: number, threads: number): boolean {
+  const isFast = pacing.kind !== 'closed' && demand.requestsPerSecond / threads >= HEAVY_REQUESTS_PER_SECOND;
+  return conversations / threads >= HEAVY_STREAMS && (isFast || demand.inFlight / threads >= HEAVY_STREAMS);
 }

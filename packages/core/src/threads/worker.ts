@@ -5,6 +5,7 @@ import type { Deliver } from '../runners/supply.js';
 import { openTokenizer } from '../text/open-tokenizer.js';
 import { openLocalShard, type Source } from './local-shard.js';
 import type { FromWorker, SourceName, ToWorker, WorkerStart } from './messages.js';
+import { rehearse } from './rehearsal.js';
 
 const BATCH_MS = 20;
 
@@ -53,5 +54,7 @@ port.on('message', (message: ToWorker) => {
 
 const main = sourceOf('main', lookAhead.main);
 const spares = lookAhead.spares === undefined ? undefined : sourceOf('spares', lookAhead.spares);
-const shard = await openLocalShard(job, { main, spares, sink }, await openTokenizer(job.tokenizer));
+const tokenizer = await openTokenizer(job.tokenizer);
+await rehearse(job, tokenizer);
+const shard = await openLocalShard(job, { main, spares, sink }, tokenizer);
 post({ type: 'ready' });
