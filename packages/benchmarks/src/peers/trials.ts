@@ -1,9 +1,9 @@
 import { startSimulator } from '../../../simulator/src/index.js';
-import { RATE_RUN_SECONDS, runMiddle, runTool, runWhole, type Work } from './measure.js';
+import { type Finished, RATE_RUN_SECONDS, runMiddle, runTool, runWhole, type Work } from './measure.js';
 import { median, type Sheet } from './sheet.js';
 import { CLI, cliWith, FLOOR, PARSING_FLOOR, type Tool } from './tools.js';
 import { verdicts } from './verdict-trial.js';
-import { type Pace, USUAL_PACE } from './yardstick.js';
+import { type Pace, type Truth, USUAL_PACE } from './yardstick.js';
 
 export interface Sitting {
   tools: Tool[];
@@ -18,6 +18,7 @@ const REPLIES_PER_STREAM = 4;
 const HELD_ERROR_MS = 5;
 const START_LIMIT_MS = 20_000;
 const isPython = ({ kind }: Tool): boolean => kind === 'Python peer';
+const cliAndNativePeers = ({ tools }: Sitting): Tool[] => [CLI, ...tools.filter(({ kind }) => kind === 'native peer')];
 const streamsOf = (streams: number, replies = REPLIES_PER_STREAM): Work => ({
   ...CHAT,
   streams,
@@ -29,13 +30,18 @@ async function alternate({ tools, repeats }: Sitting, run: (tool: Tool) => Promi
   for (let repeat = 0; repeat < repeats; repeat++) for (const tool of tools) await run(tool);
 }
 
-const startUpCpu = new Map<Tool, number | undefined>();
+const startUpCpu = new Map<Tool, number>();
 
-/** CPU seconds of a run, less those of a run of one stream and two requests. */
+/** CPU seconds of a run, less those of a run of four short requests. Ray drops its first two as warm-up. */
 async function netCpuSeconds(tool: Tool, cpuSeconds: number): Promise<number> {
-  if (!startUpCpu.has(tool))
-    startUpCpu.set(tool, (await runWhole(tool, { ...streamsOf(1, 2), outputTokens: 2 }))?.cpuSeconds);
-  return cpuSeconds - (startUpCpu.get(tool) ?? Number.NaN);
+  if (!startUpCpu.has(tool)) {
+    const seconds: number[] = [];
+    while (seconds.length < (isPython(tool) ? 1 : 3)) {
+      seconds.push((await runWhole(tool, { ...streamsOf(1), outputTokens: 2 }))?.cpuSeconds ?? Number.NaN);
+    }
+    startUpCpu.set(tool, median(seconds) as number);
+  }
+  return cpuSeconds - (startUpCpu.get(tool) as number);
 }
 
 async function noteErrors(sheet: Sheet, label: string, tool: Tool, work: Work, pace?: Pace) {
@@ -52,6 +58,13 @@ async function noteErrors(sheet: Sheet, label: string, tool: Tool, work: Work, p
   return { ...run, isHeld, errorMs: Math.abs(reported.p50 - run.truth.ttft.p50) };
 }
 
+async function noteCost(sheet: Sheet, label: string, tool: Tool, run?: Finished & { truth: Truth }): Promise<void> {
+  if (!run) return;
+  const cpuSeconds = await netCpuSeconds(tool, run.cpuSeconds);
+  sheet.add(`${label}: CPU per token, µs`, tool.name, (cpuSeconds * 1e6) / run.truth.tokens);
+  sheet.add(`${label}: peak memory, MB`, tool.name, run.peakMegabytes);
+}
+
 /** Climbs a ladder of stream counts. A tool leaves it once it fails a rung, and is past the rungs that compare it. */
 const streams: Trial = async (sitting) => {
   const { sheet } = sitting;
@@ -66,10 +79,7 @@ const streams: Trial = async (sitting) => {
       const label = `${count} streams`;
       const run = await noteErrors(sheet, label, tool, streamsOf(count));
       errors.get(tool)?.push(run?.isHeld ? run.errorMs : Number.POSITIVE_INFINITY);
-      if (!run || !isCompared(tool)) return;
-      const cpuSeconds = await netCpuSeconds(tool, run.cpuSeconds);
-      sheet.add(`${label}: CPU per token, µs`, tool.name, (cpuSeconds * 1e6) / run.truth.tokens);
-      sheet.add(`${label}: peak memory, MB`, tool.name, run.peakMegabytes);
+      if (isCompared(tool)) await noteCost(sheet, label, tool, run);
     });
     for (const [tool, values] of errors) {
       if ((median(values) as number) >= HELD_ERROR_MS) fallen.add(tool);
@@ -135,18 +145,19 @@ const start: Trial = (sitting) =>
     }
   });
 
-const longRun: Trial = async ({ sheet }) => {
-  for (const replies of [REPLIES_PER_STREAM, 10 * REPLIES_PER_STREAM]) {
-    const run = await runWhole(CLI, streamsOf(1000, replies));
-    sheet.add(`1000 streams of ${replies} replies: peak memory, MB`, CLI.name, run?.peakMegabytes);
-  }
-};
+/** Ten times as long as the rung of 1,000 streams, so that what a run pays once counts for little. */
+const longRun: Trial = (sitting) =>
+  alternate({ ...sitting, tools: cliAndNativePeers(sitting) }, async (tool) => {
+    const replies = 10 * REPLIES_PER_STREAM;
+    const label = `1000 streams of ${replies} replies`;
+    await noteCost(sitting.sheet, label, tool, await noteErrors(sitting.sheet, label, tool, streamsOf(1000, replies)));
+  });
 
 const cumulative: Trial = (sitting) =>
   alternate({ ...sitting, tools: [CLI, FLOOR, PARSING_FLOOR] }, async (tool) => {
     const run = await runWhole(
       tool,
-      { ...streamsOf(8, 1), api: 'generate', outputTokens: 4000 },
+      { ...streamsOf(8), api: 'generate', outputTokens: 4000 },
       { ttftMs: 50, itlMs: 1 },
     );
     const cpuSeconds = run && (await netCpuSeconds(tool, run.cpuSeconds));
@@ -159,8 +170,8 @@ const cumulative: Trial = (sitting) =>
 
 /** The cost of a token in other servers' frames, which the simulator imitates. It is too slow for more streams. */
 const shapes: Trial = async (sitting) => {
-  const tools = sitting.tools.filter(({ kind }) => kind === 'native peer').concat(CLI);
-  const work = { ...streamsOf(200, 1), outputTokens: 370 };
+  const tools = cliAndNativePeers(sitting);
+  const work = { ...streamsOf(200), outputTokens: 170 };
   for (const frameShape of ['vllm', 'sglang', 'llamacpp'] as const) {
     const server = await startSimulator({ model: 'paced', frameShape, ttftMs: 50, itlMs: 8, maxBatch: 200 });
     await alternate({ ...sitting, tools }, async (tool) => {
