@@ -1,5 +1,5 @@
 import type { Words } from '../conversation.js';
-import { bitsFor } from '../random.js';
+import { randomFor } from '../random.js';
 
 const SLOT_BYTES = 8;
 
@@ -27,11 +27,11 @@ export class WordWriter {
     const slots = this.#slots;
     const lengths = this.#lengths;
     const view = new DataView(target.buffer, target.byteOffset, target.length);
-    const nextBits = bitsFor(this.#seedKey, words.key);
+    const random = randomFor(this.#seedKey, words.key);
     let end = start;
     let bits = 0;
     for (let written = 0, total = this.#wordCount(words); written < total; written++) {
-      bits = written & 1 ? bits >>> 16 : nextBits();
+      bits = written & 1 ? bits >>> 16 : random.int32();
       const word = ((bits & 0xffff) * lengths.length) >>> 16;
       // Eight ASCII bytes are never a NaN, so a float carries them unchanged. The next word overwrites the padding.
       view.setFloat64(end, slots.getFloat64(word * SLOT_BYTES, true), true);
