@@ -36,6 +36,7 @@ async function* pagesOf(file: AsyncBuffer, start: number, end: number, decoder: 
   while (viewStart + reader.offset < end - 1) {
     await readAhead(MAX_HEADER_BYTES);
     const header = parquetHeader(reader);
+    if (!(header.compressed_page_size >= 0)) throw new Error(`its column ${decoder.pathInSchema[0]} is damaged`);
     await readAhead(header.compressed_page_size);
     const page = readPage(reader, header, decoder, dictionary, 0);
     const { data: values = [], definitionLevels = NO_LEVELS, repetitionLevels = NO_LEVELS } = page;

@@ -74,6 +74,7 @@ test.each([
   ['p.parquet', parquet([{ output_tokens: 1 }, { output_tokens: -1 }]), /p\.parquet, row 2: the length is -1/],
   ['q.parquet', parquet([{ name: 'a' }]), /its columns are "name"; expected a prompt/],
   ['r.parquet', parquet(ROWS).subarray(0, 60), /Cannot read .*r\.parquet/],
+  ['zeroed.parquet', parquet(ROWS).fill(0, 4, 20), /zeroed\.parquet: its column prompt is damaged/],
   ['s.xlsx', 'PK\x03\x04', /save it as CSV/],
 ])('the fault in %s is named', async (name, content, message) => {
   const error = await read(save(name, content)).catch((thrown) => thrown);
