@@ -68,6 +68,8 @@ export class Ledger {
   readonly client = {
     lag: new Distribution(),
     firstFrameDelay: new Distribution(),
+    /** What TTFT would have been, had each first frame been read at once. */
+    undelayedTtft: new Distribution(),
     readDelay: new Distribution(),
     timerDelay: new Distribution(),
     elapsedMs: 0,
@@ -184,6 +186,7 @@ export class Ledger {
     spans.end.add(record.endMs);
     if (record.lagMs !== null) client.lag.add(record.lagMs);
     if (record.readDelayMs !== null) client.firstFrameDelay.add(record.readDelayMs);
+    if (latencies.ttft !== null) client.undelayedTtft.add(Math.max(0, latencies.ttft - (record.readDelayMs ?? 0)));
     if (record.turn === 0) measured.conversations++;
     if (record.turn === 0 && record.repeat) measured.repeats++;
     if (record.outcome.kind === 'failed') measured.unsentTurns += record.turns - record.turn - 1;

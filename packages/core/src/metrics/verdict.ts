@@ -41,8 +41,17 @@ function materialDelay({ client, latencyMs, pacing }: Figures, at: 'p50' | 'p99'
   );
 }
 
-const clientDelay: Rule = (figures) => {
-  const median = materialDelay(figures, 'p50', MIN_MATERIAL_DELAY_MS);
+/** Where TTFTs are spread widely, long delays in a minority of requests move the median too. */
+function shiftedMedian({ latencyMs: { ttft } }: Figures, { client }: Ledger): string | undefined {
+  if (!ttft || hasTooFewSamples(ttft.count, 99)) return undefined;
+  const [undelayedMs] = client.undelayedTtft.percentiles([50]) as [number];
+  const shiftMs = ttft.p50 - undelayedMs;
+  if (shiftMs <= Math.max(MIN_MATERIAL_DELAY_MS, MATERIAL_DELAY_SHARE * ttft.p50)) return undefined;
+  return `read enough first tokens late to add ${ms(shiftMs)} to the median ttft of ${ms(ttft.p50)}`;
+}
+
+const clientDelay: Rule = (figures, ledger) => {
+  const median = materialDelay(figures, 'p50', MIN_MATERIAL_DELAY_MS) ?? shiftedMedian(figures, ledger);
   if (median) {
     const message = `The client ${median}, so the figures include its own delay. ${MORE_CLIENT}`;
     return { code: 'client-delay', message, invalidates: true };

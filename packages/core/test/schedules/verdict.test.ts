@@ -178,12 +178,12 @@ describe('the SLO', () => {
 });
 
 describe('findings from the facts of a record', () => {
-  /** The findings of the healthy run, had its first record said this. */
-  async function codesWith(facts, options = {}) {
-    const { summary, records, ticks } = await run(options);
+  /** The findings of the healthy run, had its first `count` records said this. */
+  async function codesWith(facts, options = {}, { count = 1, server = healthy } = {}) {
+    const { summary, records, ticks } = await run(options, server);
     const ledger = new Ledger(undefined);
     for (const tick of ticks) ledger.addTick(tick);
-    for (const [at, record] of records.entries()) ledger.addRecord(at === 0 ? { ...record, ...facts } : record);
+    for (const [at, record] of records.entries()) ledger.addRecord(at < count ? { ...record, ...facts } : record);
     const rebuilt = summarize(
       ledger,
       { ...summary, findings: [] },
@@ -204,6 +204,14 @@ describe('findings from the facts of a record', () => {
     [failing('connection-refused'), ['few-samples']],
   ])('%j: %j', async (facts, expected) => {
     expect(await codesWith(facts)).toEqual(expected);
+  });
+
+  test.each([
+    [4, ['client-tail-delay']],
+    [10, ['!client-delay']],
+  ])('%i late reads among 55 slow first tokens of 100 give %j', async (count, expected) => {
+    const server = firstFew(55, replying({ ttftMs: 130 }));
+    expect(await codesWith({ readDelayMs: 30 }, {}, { count, server })).toEqual(expected);
   });
 
   test("speculation on the caller's own text needs no warning", async () => {
