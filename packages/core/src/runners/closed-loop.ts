@@ -10,7 +10,7 @@ const MAX_BACK_OFF_MS = 5000;
 /** Covers a limit by the minute. A user who waited out a daily quota would never come back. */
 const MAX_RETRY_AFTER_MS = 60_000;
 /** Slots that open in one clump stay in one, and a thread cannot stamp many hundreds of first tokens at once. */
-const OPENING_GAP_MS = 0.35;
+const OPENING_GAP_MS = 0.5;
 const UNPACED_OPENINGS = 64;
 
 interface Slot {

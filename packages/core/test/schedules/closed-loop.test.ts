@@ -28,10 +28,10 @@ describe('pauses', () => {
     expect(startsOf(await fakeRun({ load, workload: turns(2) })).slice(0, 4)).toEqual([0, 500, 1000, 1500]);
   });
 
-  test('a wide loop opens 64 slots at once and then three a millisecond, unless a ramp is given', async () => {
+  test('a wide loop opens 64 slots at once and then two a millisecond, unless a ramp is given', async () => {
     const load = { concurrency: 265, numSessions: 265 };
     const starts = startsOf(await fakeRun({ load }, taking(1000)));
-    expect([starts[64], starts[164], starts[264]].map(Math.round)).toEqual([0, 35, 70]);
+    expect([starts[64], starts[164], starts[264]].map(Math.round)).toEqual([0, 50, 100]);
     expect(startsOf(await fakeRun({ load: { ...load, rampIntervalSeconds: 0 } }, taking(1000))).at(-1)).toBe(0);
   });
 
