@@ -53,7 +53,9 @@ async function noteErrors(sheet: Sheet, label: string, tool: Tool, work: Work, p
   }
   // A client that looks accurate because it sent less has failed, and a server that fell behind proves nothing.
   const meanStreams = (truth.arrival_rate * (truth.e2e?.p50 ?? 0)) / 1000;
-  const isFair = truth.backed_up === 0 && (truth.tpot?.p50 ?? 0) < 1.05 * (pace ?? USUAL_PACE).itlMs;
+  const { ttftMs, itlMs } = pace ?? USUAL_PACE;
+  const isFair = truth.backed_up === 0 && run.truth.ttft.p50 < 1.05 * ttftMs && (truth.tpot?.p50 ?? 0) < 1.05 * itlMs;
+  sheet.add(`${label}: the server's own TTFT p50, ms`, tool.name, run.truth.ttft.p50);
   const isHeld = isFair && truth.peak_in_flight >= 0.99 * (work.streams ?? meanStreams);
   return { ...run, isHeld, errorMs: Math.abs(reported.p50 - run.truth.ttft.p50) };
 }
