@@ -32,12 +32,12 @@ async function alternate({ tools, repeats }: Sitting, run: (tool: Tool) => Promi
 
 const startUpCpu = new Map<Tool, number>();
 
-/** CPU seconds of a run, less those of a run of four short requests. Ray drops its first two as warm-up. */
+/** CPU seconds of a run, less those of a run of a few short requests. With one stream, Ray never ends its warm-up. */
 async function netCpuSeconds(tool: Tool, cpuSeconds: number): Promise<number> {
   if (!startUpCpu.has(tool)) {
     const seconds: number[] = [];
-    while (seconds.length < (isPython(tool) ? 1 : 3)) {
-      seconds.push((await runWhole(tool, { ...streamsOf(1), outputTokens: 2 }))?.cpuSeconds ?? Number.NaN);
+    while (seconds.length < 3) {
+      seconds.push((await runWhole(tool, { ...streamsOf(2), outputTokens: 2 }))?.cpuSeconds ?? Number.NaN);
     }
     startUpCpu.set(tool, median(seconds) as number);
   }
@@ -120,7 +120,7 @@ const requestCost: Trial = (sitting) =>
   alternate(sitting, async (tool) => {
     const run = await runWhole(
       tool,
-      { ...streamsOf(100, isPython(tool) ? 10 : 400), outputTokens: 2 },
+      { ...streamsOf(100, isPython(tool) ? 40 : 400), outputTokens: 2 },
       { ttftMs: 5, itlMs: 1 },
     );
     const cpuSeconds = run && (await netCpuSeconds(tool, run.cpuSeconds));
