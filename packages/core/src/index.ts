@@ -36,6 +36,8 @@ export {
   runFolderOf,
   visitRun,
 } from './store/run-reader.js';
+export type { Samples } from './workloads/dataset/source.js';
 
-export { DATASET_NAMES } from './workloads/dataset/named-sets.js';
-export { findDataset, loadSamples, type Samples } from './workloads/dataset/source.js';
+/** Loaded when asked for, since the file readers would slow the start of every command. */
+export const datasetTools = (): Promise<typeof import('./workloads/dataset/source.js')> =>
+  import('./workloads/dataset/source.js');

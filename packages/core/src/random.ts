@@ -1,4 +1,8 @@
-import seedrandom from 'seedrandom';
+import { createRequire } from 'node:module';
+import type seedrandom from 'seedrandom';
+
+// The package's main module would load six more generators.
+const alea: typeof seedrandom.alea = createRequire(import.meta.url)('seedrandom/lib/alea.js');
 
 /** Spelled out, since users who check our declarations do not have seedrandom's. */
 export interface Random {
@@ -8,4 +12,4 @@ export interface Random {
 }
 
 /** An independent stream for each list of labels. Alea, because it seeds in a microsecond and ARC4 does not. */
-export const randomFor = (...labels: (string | number)[]): Random => seedrandom.alea(labels.join('/'));
+export const randomFor = (...labels: (string | number)[]): Random => alea(labels.join('/'));

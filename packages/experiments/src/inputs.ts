@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import { findDataset, messageOf, type Plan, PlanError } from '../../core/src/index.js';
+import { datasetTools, messageOf, type Plan, PlanError } from '../../core/src/index.js';
 
 /** Text that jobs send and that the saved settings only name. */
 export interface Input {
@@ -40,7 +40,10 @@ function conversationsInput(conversations: readonly unknown[]): Input {
 function inputOf(workload: Plan['workload']): Input | undefined {
   switch (workload.kind) {
     case 'dataset':
-      return fileInput(workload.dataset, async () => (await findDataset(workload.dataset)).file.path);
+      return fileInput(workload.dataset, async () => {
+        const { findDataset } = await datasetTools();
+        return (await findDataset(workload.dataset)).file.path;
+      });
     case 'trace':
       return fileInput(workload.trace, async () => workload.trace);
     case 'conversations':

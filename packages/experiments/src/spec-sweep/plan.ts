@@ -1,9 +1,8 @@
 import {
-  DATASET_NAMES,
+  datasetTools,
   type EndpointOptions,
   endpointSchema,
   type Finding,
-  loadSamples,
   messageOf,
   PlanError,
   prepareRun,
@@ -84,6 +83,7 @@ async function loadDatasets(settings: SpecSweepSettings, signal: AbortSignal | u
   const { workloads = ['gsm8k'] } = settings;
   const isAll = workloads.some((workload) => workload.toLowerCase() === 'all');
   if (isAll && workloads.length > 1) throw new PlanError('`workloads`: all stands alone.');
+  const { DATASET_NAMES, loadSamples } = await datasetTools();
   const datasets: Samples[] = [];
   for (const source of isAll ? DATASET_NAMES : workloads) {
     const dataset = await loadSamples(source, signal);

@@ -9,6 +9,8 @@ import { BrokenRow, type Fields } from '../../files/row.js';
 import { DATASET_NAMES, downloadSet, type NamedSet, namedSet } from './named-sets.js';
 import { DATASET_LAYOUT, type Sample, sampleOf } from './sample.js';
 
+export { DATASET_NAMES };
+
 export interface DatasetSource {
   file: InputFile;
   set?: NamedSet;
