@@ -1,4 +1,4 @@
-import { randomInt, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { existsSync, readlinkSync } from 'node:fs';
 import { open, readdir, rm, utimes, writeFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
@@ -10,10 +10,11 @@ import { linuxProcess, procText, sendSignal } from './processes.js';
 
 // Each process that wants a folder writes a file of its own there, and then looks for those of others. So of two,
 // at least one sees the other; and no name is used twice, so a dead owner's file can be removed without a race.
+// Of those that see each other, the one with the first name waits for the rest to give way.
 
 const LOCK_PREFIX = 'experiment.lock-';
-const ATTEMPTS = 3;
-const MAX_BACKOFF_MS = 100;
+const GIVE_WAY_MS = 5000;
+const LOOK_GAP_MS = 20;
 const BEAT_MS = 1000;
 /** An owner that cannot be looked up, such as one in another container, counts as dead after this long without a beat. */
 const SILENCE_MS = 15_000;
@@ -70,23 +71,42 @@ async function isBeating(path: string, lastBeatMs: number, silenceMs: number): P
   return false;
 }
 
-/** Names a live owner of another lock file, and removes the files of dead ones. */
-async function findRival(folder: string, ownName: string, self: Owner, silenceMs: number): Promise<string | undefined> {
-  for (const name of await readdir(folder)) {
+interface Rival {
+  fileName: string;
+  description: string;
+}
+
+/** The live owner of the first other lock file by name. It removes the files of dead ones. */
+async function findRival(folder: string, ownName: string, self: Owner, silenceMs: number): Promise<Rival | undefined> {
+  for (const name of (await readdir(folder)).sort()) {
     const path = join(folder, name);
     const lock = name.startsWith(LOCK_PREFIX) && name !== ownName && (await readLock(path));
     if (!lock) continue;
     const { owner, beatMs } = lock;
     if ((owner && isRunning(owner, self)) ?? (await isBeating(path, beatMs, silenceMs))) {
-      return owner ? `process ${owner.pid} on ${owner.host}` : 'another process';
+      return { fileName: name, description: owner ? `process ${owner.pid} on ${owner.host}` : 'another process' };
     }
     await rm(path, { force: true });
   }
   return undefined;
 }
 
-async function tryLock(folder: string, silenceMs: number): Promise<FolderLock | { rival: string }> {
-  const [name, self] = [LOCK_PREFIX + randomUUID(), thisProcess()];
+async function rivalThatStays(
+  folder: string,
+  ownName: string,
+  self: Owner,
+  silenceMs: number,
+): Promise<Rival | undefined> {
+  for (const deadlineMs = performance.now() + GIVE_WAY_MS; ; await sleep(LOOK_GAP_MS)) {
+    const rival = await findRival(folder, ownName, self, silenceMs);
+    if (!rival || rival.fileName < ownName || performance.now() > deadlineMs) return rival;
+  }
+}
+
+/** Keeps every other experiment out of an existing folder, until it is released or this process dies. */
+export async function lockFolder(folder: string, silenceMs = SILENCE_MS): Promise<FolderLock> {
+  // The time comes first, so that a latecomer gives way at once.
+  const [name, self] = [`${LOCK_PREFIX}${Date.now()}-${randomUUID()}`, thisProcess()];
   const path = join(folder, name);
   const beat = setInterval(() => utimes(path, new Date(), new Date()).catch(() => {}), BEAT_MS).unref();
   const release = (): Promise<void> => {
@@ -97,29 +117,15 @@ async function tryLock(folder: string, silenceMs: number): Promise<FolderLock | 
     if (existsSync(path)) return;
     throw new TurnpaceError(`${folder} was removed, or taken over by another process, so nothing more is saved there.`);
   };
-  try {
-    await writeFile(path, JSON.stringify(self));
-    const rival = await findRival(folder, name, self, silenceMs);
-    if (rival === undefined) return { check, release };
-    await release();
-    return { rival };
-  } catch (cause) {
-    await release();
-    throw cannotWrite(`to ${folder}`, cause, 'outputDir');
-  }
-}
-
-/** Keeps every other experiment out of an existing folder, until it is released or this process dies. */
-export async function lockFolder(folder: string, silenceMs = SILENCE_MS): Promise<FolderLock> {
-  for (let attempt = 1; ; attempt++) {
-    const lock = await tryLock(folder, silenceMs);
-    if (!('rival' in lock)) return lock;
-    if (attempt === ATTEMPTS) {
-      throw new PlanError(
-        `${folder} is in use by ${lock.rival}. Wait until that experiment ends, stop it, or give another \`outputDir\`.`,
-      );
-    }
-    // Two that start together each see the other, and both step back.
-    await sleep(randomInt(MAX_BACKOFF_MS));
-  }
+  const rival = await writeFile(path, JSON.stringify(self))
+    .then(() => rivalThatStays(folder, name, self, silenceMs))
+    .catch(async (cause) => {
+      await release();
+      throw cannotWrite(`to ${folder}`, cause, 'outputDir');
+    });
+  if (!rival) return { check, release };
+  await release();
+  throw new PlanError(
+    `${folder} is in use by ${rival.description}. Wait until that experiment ends, stop it, or give another \`outputDir\`.`,
+  );
 }

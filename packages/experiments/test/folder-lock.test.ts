@@ -21,7 +21,7 @@ async function leaveLock(folder, owner) {
   const lock = await lockFolder(folder);
   const own = JSON.parse(readFileSync(lockFileIn(folder), 'utf8'));
   await lock.release();
-  writeFileSync(join(folder, 'experiment.lock-other'), JSON.stringify({ ...own, ...owner }));
+  writeFileSync(join(folder, 'experiment.lock-0-other'), JSON.stringify({ ...own, ...owner }));
 }
 
 test('a folder is refused while its process lives, and resumes once that is killed', async () => {
@@ -41,7 +41,7 @@ test('a folder is refused while its process lives, and resumes once that is kill
   expect(readdirSync(outputDir)).toEqual(['experiment.json']);
 });
 
-test("resumes that start together never overlap, even over a dead owner's lock", async () => {
+test("of resumes that start together exactly one runs, even over a dead owner's lock", async () => {
   const outputDir = tempDir();
   await run(outputDir, () => Promise.reject(new Error('broke')));
   await leaveLock(outputDir, { pid: 2 ** 30 });
@@ -52,12 +52,12 @@ test("resumes that start together never overlap, even over a dead owner's lock",
   const work = () => (++running > 1 ? finish() : othersRefused);
   const resume = () =>
     run(outputDir, work, { resume: true }).catch((error) => {
-      if (++refusals === 2) finish();
+      if (++refusals === 29) finish();
       return error.message;
     });
-  const outcomes = await Promise.all([resume(), resume(), resume()]);
+  const outcomes = await Promise.all(Array.from({ length: 30 }, resume));
   expect(running).toBe(1);
-  expect(outcomes.filter((outcome) => /is in use/.test(outcome))).toHaveLength(2);
+  expect(outcomes.filter((outcome) => /is in use/.test(outcome))).toHaveLength(29);
 });
 
 test('the folder is held through clean-up, and let go after an error', async () => {
@@ -78,7 +78,7 @@ test('an owner on another machine holds the folder for as long as it beats, what
   const folder = tempDir();
   await leaveLock(folder, { host: 'far', pid: 7, pidSpace: 'far' });
   let seconds = 0;
-  const beat = setInterval(() => utimesSync(join(folder, 'experiment.lock-other'), ++seconds, seconds), 20);
+  const beat = setInterval(() => utimesSync(join(folder, 'experiment.lock-0-other'), ++seconds, seconds), 20);
   await expect(lockFolder(folder).finally(() => clearInterval(beat))).rejects.toThrow('in use by process 7 on far');
   await (await lockFolder(folder, 200)).release();
   expect(readdirSync(folder)).toEqual([]);
