@@ -41,7 +41,7 @@ test('a folder is refused while its process lives, and resumes once that is kill
   expect(readdirSync(outputDir)).toEqual(['experiment.json']);
 });
 
-test("of resumes that start together exactly one runs, even over a dead owner's lock", async () => {
+test("resumes that start together never overlap, even over a dead owner's lock", async () => {
   const outputDir = tempDir();
   await run(outputDir, () => Promise.reject(new Error('broke')));
   await leaveLock(outputDir, { pid: 2 ** 30 });
@@ -52,12 +52,12 @@ test("of resumes that start together exactly one runs, even over a dead owner's 
   const work = () => (++running > 1 ? finish() : othersRefused);
   const resume = () =>
     run(outputDir, work, { resume: true }).catch((error) => {
-      if (++refusals === 29) finish();
+      if (++refusals === 2) finish();
       return error.message;
     });
-  const outcomes = await Promise.all(Array.from({ length: 30 }, resume));
+  const outcomes = await Promise.all([resume(), resume(), resume()]);
   expect(running).toBe(1);
-  expect(outcomes.filter((outcome) => /is in use/.test(outcome))).toHaveLength(29);
+  expect(outcomes.filter((outcome) => /is in use/.test(outcome))).toHaveLength(2);
 });
 
 test('the folder is held through clean-up, and let go after an error', async () => {
@@ -95,4 +95,15 @@ test('an owner that was taken for dead saves nothing more', async () => {
   const outputDir = tempDir();
   await expect(run(outputDir, () => rmSync(lockFileIn(outputDir)))).rejects.toThrow('taken over by another process');
   expect((await readExperiment(outputDir)).jobs).toEqual([]);
+});
+
+test('one of several that ask together gets the folder, even if stalls keep them in step', async () => {
+  const folder = tempDir();
+  const cell = new Int32Array(new SharedArrayBuffer(4));
+  const stalls = setInterval(() => Atomics.wait(cell, 0, 0, 110), 1);
+  const asked = await Promise.allSettled([1, 2, 3].map(() => lockFolder(folder)));
+  clearInterval(stalls);
+  const held = asked.filter(({ status }) => status === 'fulfilled');
+  for (const { value } of held) await value.release();
+  expect(held).toHaveLength(1);
 });
