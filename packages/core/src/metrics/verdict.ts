@@ -20,6 +20,9 @@ const MORE_CLIENT = 'Give the client a core of its own, raise `workers`, split t
 
 const ms = (value: number): string => `${value.toFixed(value < 10 ? 2 : 0)} ms`;
 
+const isMaterial = (delayMs: number, latencyMs: number, floorMs: number): boolean =>
+  delayMs > Math.max(floorMs, MATERIAL_DELAY_SHARE * latencyMs);
+
 /** The largest of the client's own delays that is material at a percentile, in words. */
 function materialDelay({ client, latencyMs, pacing }: Figures, at: 'p50' | 'p99', floorMs: number): string | undefined {
   const first = latencyMs.ttft ? 'ttft' : 'e2e';
@@ -32,9 +35,7 @@ function materialDelay({ client, latencyMs, pacing }: Figures, at: 'p50' | 'p99'
   if (at === 'p50') pairs.push(['read tokens', client.readDelayMs, 'chunkGap']);
   const [worst] = pairs
     .map(([what, delays, metric]) => ({ what, metric, delayMs: delays?.[at] ?? 0, latency: latencyMs[metric]?.[at] }))
-    .filter(
-      ({ delayMs, latency }) => latency !== undefined && delayMs > Math.max(floorMs, MATERIAL_DELAY_SHARE * latency),
-    )
+    .filter(({ delayMs, latency }) => latency !== undefined && isMaterial(delayMs, latency, floorMs))
     .sort((a, b) => b.delayMs - a.delayMs);
   return (
     worst && `${worst.what} ${ms(worst.delayMs)} late at ${at}, where ${worst.metric} is ${ms(worst.latency ?? 0)}`
@@ -46,7 +47,7 @@ function shiftedMedian({ latencyMs: { ttft } }: Figures, { client }: Ledger): st
   if (!ttft || hasTooFewSamples(ttft.count, 99)) return undefined;
   const [undelayedMs] = client.undelayedTtft.percentiles([50]) as [number];
   const shiftMs = ttft.p50 - undelayedMs;
-  if (shiftMs <= Math.max(MIN_MATERIAL_DELAY_MS, MATERIAL_DELAY_SHARE * ttft.p50)) return undefined;
+  if (!isMaterial(shiftMs, ttft.p50, MIN_MATERIAL_DELAY_MS)) return undefined;
   return `read enough first tokens late to add ${ms(shiftMs)} to the median ttft of ${ms(ttft.p50)}`;
 }
 
