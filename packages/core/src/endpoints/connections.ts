@@ -19,6 +19,8 @@ export interface Connection {
   socket: Socket | undefined;
   /** The socket has been idle for a while, so the server may be closing it as we write. */
   hasIdled: boolean;
+  /** When the socket's latest reply arrived, if it had status 200. */
+  repliedAtMs: number | undefined;
   listener: ReadListener | undefined;
 }
 
@@ -96,11 +98,18 @@ export class Connections {
       socket.owner = connection;
       connection.socket = socket;
       connection.hasIdled = false;
+      connection.repliedAtMs = undefined;
       return socket;
     });
     const timeouts = { keepAliveTimeout: IDLE_SOCKET_MS, keepAliveMaxTimeout: IDLE_SOCKET_MS };
     const client = new Client(this.#origin, { connect, headersTimeout: 0, bodyTimeout: 0, ...timeouts });
-    const connection: Connection = { client, socket: undefined, hasIdled: false, listener: undefined };
+    const connection: Connection = {
+      client,
+      socket: undefined,
+      hasIdled: false,
+      repliedAtMs: undefined,
+      listener: undefined,
+    };
     this.#all.add(connection);
     return connection;
   }

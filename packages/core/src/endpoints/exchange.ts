@@ -4,6 +4,7 @@ import type { BodyReader } from './body-reader.js';
 import { type Connection, type Connections, type OwnedSocket, passToUndici, type ReadListener } from './connections.js';
 import { type Headers, networkFailure, statusFailure } from './failures.js';
 import { decodeBytes } from './frame-reader.js';
+import type { KeepAlive } from './keep-alive.js';
 import type { ReadBatcher } from './read-batcher.js';
 import type { Reply } from './reply.js';
 import { type ChunkSink, isLineEnd, takeWholeChunks } from './whole-chunks.js';
@@ -21,6 +22,7 @@ export interface Call {
 /** What the exchanges of one transport share. */
 export interface Wire {
   connections: Connections;
+  keepAlive: KeepAlive;
   path: string;
   headers: string[];
   sendsSessionId: boolean;
@@ -143,6 +145,8 @@ export class Exchange implements Dispatcher.DispatchHandler, ReadListener, Chunk
     this.#hasHeaders = true;
     this.#isChunked = status === 200 && headers['transfer-encoding'] === 'chunked';
     if (status !== 200) this.#refusal = { status, headers, body: '' };
+    const repliedAtMs = this.#connection?.repliedAtMs;
+    if (repliedAtMs !== undefined) this.#wire.keepAlive.noteAnsweredAfter(this.#startMs - repliedAtMs);
   }
 
   onResponseData(_controller: unknown, chunk: Buffer): void {
@@ -154,6 +158,7 @@ export class Exchange implements Dispatcher.DispatchHandler, ReadListener, Chunk
   onResponseEnd(): void {
     if (!this.#connection) return;
     this.#isBodyOver = true;
+    this.#connection.repliedAtMs = this.#refusal ? undefined : this.#reply.nowMs - this.#reply.nowDelayMs;
     if (!this.#refusal) this.#call.reader.end();
     this.#letGo(true);
     // A body that ends with its connection has no read to follow it.
@@ -167,8 +172,7 @@ export class Exchange implements Dispatcher.DispatchHandler, ReadListener, Chunk
     const reply = this.#reply;
     const failure = networkFailure(error);
     const wasDropped = failure.reason === 'connection-reset' || failure.reason === 'connection-closed';
-    const isPrompt = this.#wire.nowMs() - (reply.sentMs ?? this.#startMs) < STALE_SOCKET_MS;
-    if (wasDropped && connection.hasIdled && !this.#hasBytes && isPrompt) {
+    if (wasDropped && this.#mayHaveMetIdleClose(connection)) {
       this.#wire.connections.discard(connection);
       reply.resends++;
       reply.sentMs = null;
@@ -179,6 +183,12 @@ export class Exchange implements Dispatcher.DispatchHandler, ReadListener, Chunk
     if (reply.finishMs === null && !this.#refusal) reply.failure ??= failure;
     this.#letGo(false);
     queueMicrotask(() => this.#end());
+  }
+
+  #mayHaveMetIdleClose({ hasIdled, repliedAtMs }: Connection): boolean {
+    const { keepAlive, nowMs } = this.#wire;
+    if (repliedAtMs !== undefined && keepAlive.outlasts(this.#startMs - repliedAtMs)) return false;
+    return hasIdled && !this.#hasBytes && nowMs() - (this.#reply.sentMs ?? this.#startMs) < STALE_SOCKET_MS;
   }
 
   #dispatch(connection: Connection): void {

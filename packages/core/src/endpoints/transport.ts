@@ -3,6 +3,7 @@ import type { SystemClock } from '../runners/clock.js';
 import { LoopWatch } from '../runners/loop-watch.js';
 import { Connections } from './connections.js';
 import { type Call, Exchange, type Wire } from './exchange.js';
+import { KeepAlive } from './keep-alive.js';
 import type { ReadBatcher } from './read-batcher.js';
 import { pathOf, type Target } from './target.js';
 
@@ -39,6 +40,7 @@ export function httpTransport(target: Target, { clock, batcher, onTokens }: Tran
   let tokensSinceSample = 0;
   const wire: Wire = {
     connections: new Connections(target.route),
+    keepAlive: new KeepAlive(),
     path: target.route.pathStart + pathOf(target, ROUTES[target.saved.api]),
     headers: Object.entries(target.headers).flat(),
     sendsSessionId: !('x-session-id' in target.headers),

@@ -211,7 +211,7 @@ const resends: Rule = ({ requests, server }) =>
   requests.resends > 0 &&
   !server.closesAfterStream && {
     code: 'resends',
-    message: `${requests.resends} request(s) met a connection that the server had just closed, and were sent again on a new one. Their TTFT counts from the second send. Lengthen the server's keep-alive.`,
+    message: `${requests.resends} request(s) lost an idle connection before any answer, and were sent again on a new one. Their TTFT counts from the second send. Lengthen the server's keep-alive; if they remain, the server is dropping requests.`,
   };
 
 const batchedReads: Rule = ({ client: { gapSampleShare } }, { measured }) => {

@@ -92,10 +92,10 @@ describe.each(APIS)('%s', (api) => {
     const { summary, records, received } = await socketRun(
       {
         endpoint,
-        workload: { isl: 400, osl: 2, numTurns: 12 },
-        load: { concurrency: 8, numSessions: 8, thinkTimeSeconds: 0.02, rampIntervalSeconds: 0 },
+        workload: { isl: 400, osl: 2, numTurns: 6 },
+        load: { concurrency: 16, numSessions: 16, thinkTimeSeconds: 'uniform:0.19:0.21', rampIntervalSeconds: 0 },
       },
-      { keepAliveMs: 20 },
+      { keepAliveMs: 200 },
     );
     expect(summary.requests).toMatchObject({ succeeded: 96, failed: 0 });
     expect(summary.requests.resends).toBe(records.reduce((sum, { resends }) => sum + resends, 0));

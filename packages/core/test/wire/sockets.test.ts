@@ -91,6 +91,41 @@ test('a reset in mid-stream stays a failure, on a reused socket too', async () =
   expect(Object.keys(summary.failures)).toEqual([expect.stringMatching(/^connection-(reset|closed)$/)]);
 });
 
+/** Drops the request whose last message is "drop", the first time that it comes. */
+function droppingOnce(answer: Answer = (response) => response.end(SOUND_REPLY)) {
+  let hasDropped = false;
+  return handWritten((response, request, body) => {
+    if (hasDropped || JSON.parse(body).messages.at(-1).content !== 'drop') return answer(response, request, body);
+    hasDropped = true;
+    response.socket?.resetAndDestroy();
+  });
+}
+const after = (delayMs: number, text: string) => ({ text, delayMs, maxTokens: 20 });
+
+test('a request dropped sooner than the server is known to keep a socket is a failure', async () => {
+  const server = await droppingOnce();
+  const workload = [{ turns: [after(0, 'one'), after(1000, 'kept'), after(0, 'drop')] }];
+  const { summary } = await runOn(server.url, { workload });
+  expect(summary).toMatchObject({ outcome: 'failed', requests: { succeeded: 2, resends: 0 } });
+  expect([summary.failures, server.bodies.length]).toEqual([{ 'connection-reset': 1 }, 3]);
+});
+
+test('a request dropped after a longer pause than any before is sent again', async () => {
+  const server = await droppingOnce();
+  const workload = [{ turns: [after(0, 'one'), after(0, 'kept'), after(1000, 'drop')] }];
+  const { summary } = await runOn(server.url, { workload });
+  expect([summary.requests, server.bodies.length]).toMatchObject([{ succeeded: 3, resends: 1 }, 4]);
+});
+
+test('a socket kept after a refusal says nothing of sockets after a stream', async () => {
+  const server = await droppingOnce((response, _request, body) =>
+    response.writeHead(body.includes('refuse') ? 400 : 200).end(SOUND_REPLY),
+  );
+  const workload = [{ turns: [after(0, 'refuse')] }, { turns: [after(0, 'one'), after(0, 'drop')] }];
+  const { summary } = await runOn(server.url, { workload, load: { numSessions: 2 } });
+  expect([summary.failures, summary.requests.resends]).toEqual([{ 'http-400': 1 }, 1]);
+});
+
 test('a resend keeps its first due time', async () => {
   const server = await handWritten(async (response) => {
     if (server.bodies.length !== 2) return response.end(SOUND_REPLY);
