@@ -64,7 +64,7 @@ export async function runStage(stage: Stage, context: StageContext): Promise<voi
       return openLocalShard(job, links, tokenizer);
     }
     const { openWorkerShard } = await import('../threads/worker-shard.js');
-    return openWorkerShard(job, links, (cause) => {
+    return openWorkerShard(job, links, stopSignal, (cause) => {
       const message = `Sending thread ${job.thread} died (${scrubberFor(job.target.secrets)(cause)}), so its share of the load stopped and its requests in flight are unfinished. Run again, with more memory if it ran out.`;
       recorder.addFinding({ code: 'thread-died', message, invalidates: true });
       onFinished();
@@ -75,6 +75,7 @@ export async function runStage(stage: Stage, context: StageContext): Promise<voi
     const opened = await Promise.allSettled(jobs.map(open));
     shards = opened.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
     for (const result of opened) if (result.status === 'rejected') throw result.reason;
+    if (stopSignal.aborted) return;
     // Only now, or one thread's sockets could take the last descriptors while another still loads its code.
     await Promise.all(shards.map((shard) => shard.connect()));
     if (stopSignal.aborted || over.signal.aborted) return;

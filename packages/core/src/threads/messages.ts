@@ -13,7 +13,7 @@ export interface WorkerStart {
 export type ToWorker =
   | { type: 'conversations'; source: SourceName; conversations: Conversation[]; isLast: boolean }
   | { type: 'start'; originMs: number; startMs: number }
-  | { type: 'connect' | 'interrupt' | 'finish' };
+  | { type: 'stop-rehearsing' | 'connect' | 'interrupt' | 'finish' };
 
 /** Sent in batches, since each message wakes the receiving thread. */
 export type FromWorker =

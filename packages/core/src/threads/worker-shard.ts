@@ -1,4 +1,5 @@
 import { Worker } from 'node:worker_threads';
+import { anyOf } from '../abort.js';
 import { messageOf, PlanError, TurnpaceError } from '../errors.js';
 import type { ShardControl, ShardJob } from '../runners/shard-job.js';
 import type { ShardLinks } from './local-shard.js';
@@ -8,12 +9,18 @@ import type { FromWorker, ToWorker, WorkerStart } from './messages.js';
 export function openWorkerShard(
   job: ShardJob,
   links: ShardLinks,
+  stopSignal: AbortSignal,
   onDeath: (cause: string) => void,
 ): Promise<ShardControl> {
   const { sink } = links;
   const workerData: WorkerStart = { job, lookAhead: { main: links.main.lookAhead, spares: links.spares?.lookAhead } };
   const worker = new Worker(new URL('./worker.js', import.meta.url), { workerData, execArgv: [] });
   const post = (message: ToWorker): void => worker.postMessage(message);
+  // A signal of its own, since Node prints a warning at the eleventh listener on one.
+  const stop = anyOf(stopSignal);
+  const stopRehearsing = (): void => post({ type: 'stop-rehearsing' });
+  if (stop.aborted) stopRehearsing();
+  stop.addEventListener('abort', stopRehearsing);
   let state: 'opening' | 'ready' | 'over' = 'opening';
   let cause = 'it exited';
   let onConnected = (): void => {};
@@ -60,6 +67,7 @@ export function openWorkerShard(
       cause = messageOf(error);
     });
     worker.on('exit', () => {
+      stop.removeEventListener('abort', stopRehearsing);
       onConnected();
       if (state === 'opening') reject(new TurnpaceError(`A worker thread could not start: ${cause}`));
       else if (state === 'ready') onDeath(cause);

@@ -12,6 +12,7 @@ const BATCH_MS = 20;
 const port = parentPort as MessagePort;
 const { job, lookAhead } = workerData as WorkerStart;
 const delivers: Partial<Record<SourceName, Deliver>> = {};
+const rehearsal = new AbortController();
 let batch: FromWorker[] = [];
 
 function flush(): void {
@@ -47,6 +48,7 @@ const sink: Sink = {
 
 port.on('message', (message: ToWorker) => {
   if (message.type === 'conversations') delivers[message.source]?.(message.conversations, message.isLast);
+  else if (message.type === 'stop-rehearsing') rehearsal.abort();
   else if (message.type === 'start') shard.start(message.originMs, message.startMs);
   else if (message.type === 'connect') void shard.connect().then(() => post({ type: 'connected' }));
   else shard[message.type]();
@@ -55,6 +57,6 @@ port.on('message', (message: ToWorker) => {
 const main = sourceOf('main', lookAhead.main);
 const spares = lookAhead.spares === undefined ? undefined : sourceOf('spares', lookAhead.spares);
 const tokenizer = await openTokenizer(job.tokenizer);
-await rehearse(job, tokenizer);
+await rehearse(job, tokenizer, rehearsal.signal);
 const shard = await openLocalShard(job, { main, spares, sink }, tokenizer);
 post({ type: 'ready' });

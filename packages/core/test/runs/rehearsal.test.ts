@@ -53,3 +53,11 @@ test('worker threads rehearse too, and then send exactly the plan', async () => 
   const { received, summary } = await socketRun({ load: { requestRate: 4000, numSessions: 800 }, workers: 2 });
   expect([received.length, summary.requests.succeeded]).toEqual([800, 800]);
 });
+
+test('an abort that reaches workers before they are ready sends no load', async () => {
+  const abort = new AbortController();
+  process.once('worker', () => abort.abort());
+  const load = { requestRate: 4000, numSessions: 800 };
+  const { received, summary } = await socketRun({ load, workers: 2, signal: abort.signal });
+  expect([received.length, summary.outcome]).toEqual([0, 'interrupted']);
+});
