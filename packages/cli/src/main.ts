@@ -90,7 +90,7 @@ export async function main(argv: string[]): Promise<number> {
       flags = await declare(inner, command);
     };
     parser.command(command.usage, command.describe, build, async (given) => {
-      // yargs lays out the help before every command, which takes 80 ms with all its flags and wrapped lines.
+      // yargs lays out the help before every command, which is slow with all its flags and wrapped lines.
       parser.wrap(null);
       for (const { name } of flags) parser.hide(name);
       const values: Record<string, unknown> = { ...given };

@@ -11,5 +11,5 @@ export interface Random {
   int32(): number;
 }
 
-/** An independent stream for each list of labels. Alea, because it seeds in a microsecond and ARC4 does not. */
+/** An independent stream for each list of labels. Alea, because it seeds much faster than the default ARC4. */
 export const randomFor = (...labels: (string | number)[]): Random => alea(labels.join('/'));

@@ -47,13 +47,12 @@ const plan = <Load>({ url }: Job, load: Load) => ({
 });
 const SYNTHETIC = line`--isl 1500 --osl 24 --num-turns 3`;
 const specSweep = ({ input, output }: Job): SpecSweepOptions => ({
-  ...{
-    workloads: [input],
-    outputDir: output,
-    simulated: true,
-    launch: { command: [process.execPath, BIN, 'simulate', '--'] },
-  },
-  ...{ concurrencies: [128], maxNewTokens: 8 },
+  workloads: [input],
+  outputDir: output,
+  simulated: true,
+  launch: { command: [process.execPath, BIN, 'simulate', '--'] },
+  concurrencies: [128],
+  maxNewTokens: 8,
 });
 
 export function requireSuccess({ requests, failures }: Summary): void {

@@ -43,17 +43,22 @@ function recordAt(index: number, pattern: TurnRecord): TurnRecord {
   const inputTokens = Math.round(about(2000));
   return {
     ...pattern,
-    ...{ conversation, sessionId: `${pattern.sessionId}-${conversation}`, turn: index % TURNS },
-    ...{ dueMs: sentMs, startMs: sentMs, sentMs, lagMs: about(0.1), readDelayMs: about(0.1) },
-    ...{
-      firstOutputMs,
-      firstAnswerMs: firstOutputMs,
-      firstChunkMs: endMs,
-      lastOutputMs: endMs,
-      finishMs: endMs,
-      endMs,
-    },
-    ...{ inputTokens, cachedTokens: Math.round(inputTokens * random()) },
+    conversation,
+    sessionId: `${pattern.sessionId}-${conversation}`,
+    turn: index % TURNS,
+    dueMs: sentMs,
+    startMs: sentMs,
+    sentMs,
+    lagMs: about(0.1),
+    readDelayMs: about(0.1),
+    firstOutputMs,
+    firstAnswerMs: firstOutputMs,
+    firstChunkMs: endMs,
+    lastOutputMs: endMs,
+    finishMs: endMs,
+    endMs,
+    inputTokens,
+    cachedTokens: Math.round(inputTokens * random()),
     outcome: random() < 0.001 ? { kind: 'failed', reason: 'http-503', message: 'busy' } : pattern.outcome,
   };
 }
