@@ -9,10 +9,10 @@ import {
   messageOf,
   newerFormatProblem,
   PlanError,
-  replaceFile,
   TurnpaceError,
   toJsonFile,
 } from '../../core/src/index.js';
+import { Checkpoints } from './checkpoints.js';
 import { type FolderLock, lockFolder } from './folder-lock.js';
 import { changeBetween, type Digests, digestsOf, type Input } from './inputs.js';
 
@@ -90,7 +90,7 @@ export class ExperimentFileError extends PlanError {
   override name = 'ExperimentFileError';
 }
 
-/** Runs jobs one after another and saves after each. A failed job is data. */
+/** Runs jobs one after another and saves as it goes. A failed job is data. */
 export async function runJobs<Result>(options: RunJobsOptions<Result>): Promise<Experiment<Result>> {
   const lock = await takeFolder(options);
   try {
@@ -111,16 +111,27 @@ async function takeFolder<Result>({ outputDir, resume }: RunJobsOptions<Result>)
 }
 
 async function runInFolder<Result>(options: RunJobsOptions<Result>, lock?: FolderLock): Promise<Experiment<Result>> {
-  const { jobs, inputs = [], outputDir, signal, onProgress } = options;
-  const nextJob: NextJob<Result> = typeof jobs === 'function' ? jobs : (earlier) => jobs[earlier.length];
   const experiment = await openExperiment(options);
+  const checkpoints = new Checkpoints(options.outputDir && join(options.outputDir, EXPERIMENT_FILE), experiment, lock);
+  try {
+    await runRemaining(options, experiment, checkpoints);
+  } catch (error) {
+    // The first error is the one to report.
+    await checkpoints.save().catch(() => {});
+    throw error;
+  }
+  await checkpoints.save();
+  return experiment;
+}
+
+async function runRemaining<Result>(
+  { jobs, inputs = [], signal, onProgress }: RunJobsOptions<Result>,
+  experiment: Experiment<Result>,
+  checkpoints: Checkpoints,
+): Promise<void> {
+  const nextJob: NextJob<Result> = typeof jobs === 'function' ? jobs : (earlier) => jobs[earlier.length];
   const records = new Map(experiment.jobs.map((record) => [record.id, record]));
   const earlier: JobRecord<Result>[] = [];
-  const save = async (): Promise<void> => {
-    lock?.check();
-    if (outputDir !== undefined) await replaceFile(join(outputDir, EXPERIMENT_FILE), toJsonFile(experiment));
-  };
-
   while (experiment.status === 'running') {
     const job = signal?.aborted ? undefined : await nextJob(earlier);
     if (!job || signal?.aborted) {
@@ -137,13 +148,11 @@ async function runInFolder<Result>(options: RunJobsOptions<Result>, lock?: Folde
       record = await runJob(job, () => refuseChanged(inputs, experiment), signal);
       experiment.jobs = [...records.set(job.id, record).values()];
       if (record.status === 'failed' && record.fatal) experiment.status = 'stopped';
-      await save();
+      await checkpoints.afterJob(record.durationSeconds);
       onProgress?.({ type: 'job-ended', record, index });
     }
     earlier.push(record);
   }
-  await save();
-  return experiment;
 }
 
 /** Each job reads its files anew, so one that is edited between two jobs would split the results as a resume could. */

@@ -39,6 +39,14 @@ test('saves after each job and goes on past a failure', async () => {
   expect(events).toEqual([0, 1, 2].flatMap((index) => [`job-started ${index}`, `job-ended ${index}`]));
 });
 
+test('an error from a hook loses no finished job of a large experiment', async () => {
+  const onProgress = ({ type, index }) => {
+    if (type === 'job-ended' && index === 1) throw new Error('hook');
+  };
+  await expect(run([job('a', () => 'x'.repeat(5e6)), job('b'), job('c')], { onProgress })).rejects.toThrow('hook');
+  expect(statuses(await readExperiment(outputDir))).toEqual(['a finished', 'b finished']);
+});
+
 test('a fatal failure stops the rest', async () => {
   const experiment = await run([failing('a', new FatalJobError('no server')), job('b')]);
   expect(experiment).toMatchObject({ status: 'stopped', jobs: [{ error: 'no server', fatal: true }] });
