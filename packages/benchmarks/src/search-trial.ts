@@ -1,4 +1,6 @@
 // Holds `search` against simulators of known capacity. Usage: search-trial.js [slowness] [part of a name]
+import { once } from 'node:events';
+import { parentPort, Worker, workerData } from 'node:worker_threads';
 import { runSearch, type SearchOptions } from '../../experiments/src/index.js';
 import { type SimulatorOptions, startSimulatorThread } from '../../simulator/src/index.js';
 
@@ -69,9 +71,18 @@ async function run({ name, capacity, simulator: settings, search }: Trial): Prom
   return outcome === 'passed' && Math.abs(error) <= 0.05 && probes.length <= 8;
 }
 
-const [slowness = '1', part = ''] = process.argv.slice(2);
-const results = await Promise.all(
-  TRIALS.filter(({ name }) => name.includes(part)).map((trial) => run(slowed(trial, Number(slowness)))),
-);
-process.stdout.write(`${results.filter(Boolean).length} of ${results.length} within 5% in at most eight probes\n`);
-process.exitCode = results.every(Boolean) ? 0 : 1;
+/** Searches that shared a thread would delay each other's reads, and so fail each other's probes. */
+async function runOnOwnThread(trial: Trial): Promise<boolean> {
+  const [hasLanded] = await once(new Worker(new URL(import.meta.url), { workerData: trial }), 'message');
+  return hasLanded;
+}
+
+if (parentPort) {
+  parentPort.postMessage(await run(workerData));
+} else {
+  const [slowness = '1', part = ''] = process.argv.slice(2);
+  const trials = TRIALS.filter(({ name }) => name.includes(part)).map((trial) => slowed(trial, Number(slowness)));
+  const results = await Promise.all(trials.map(runOnOwnThread));
+  process.stdout.write(`${results.filter(Boolean).length} of ${results.length} within 5% in at most eight probes\n`);
+  process.exitCode = results.every(Boolean) ? 0 : 1;
+}
