@@ -1,5 +1,5 @@
 import type { Dispatcher } from 'undici';
-import type { LoopWatch } from '../runners/loop-watch.js';
+import { type LoopWatch, loopTurn } from '../runners/loop-watch.js';
 import type { BodyReader } from './body-reader.js';
 import { type Connection, type Connections, type OwnedSocket, passToUndici, type ReadListener } from './connections.js';
 import { type Headers, networkFailure, statusFailure } from './failures.js';
@@ -42,7 +42,7 @@ const MAX_ERROR_BYTES = 64 * 1024;
 const LINGER_MS = 2000;
 /** A server that closed an idle socket shows it within a round trip. Later, it has had the request. */
 const STALE_SOCKET_MS = 1000;
-/** Reads this close together are one backlog: TLS delivers it a record at a time. */
+/** Reads this close together are one backlog, even in different turns of the event loop. */
 const SAME_BACKLOG_MS = 0.5;
 
 /** Runs one call on a connection, as undici's handler. */
@@ -65,6 +65,7 @@ export class Exchange implements Dispatcher.DispatchHandler, ReadListener, Chunk
   #countedTokens = 0;
   #pausedAtMs: number | undefined;
   #backlogReadMs = Number.NEGATIVE_INFINITY;
+  #backlogTurn: number | undefined;
   #resumeTimer: NodeJS.Timeout | undefined;
 
   constructor(call: Call, wire: Wire) {
@@ -126,7 +127,8 @@ export class Exchange implements Dispatcher.DispatchHandler, ReadListener, Chunk
       wire.onTokens(reply.streamedTokens - this.#countedTokens, this.#pausedAtMs ?? nowMs, nowMs);
       this.#countedTokens = reply.streamedTokens;
     }
-    if (this.#pausedAtMs !== undefined || nowMs - this.#backlogReadMs < SAME_BACKLOG_MS) this.#afterBacklog();
+    if (this.#isBacklog(nowMs)) this.#afterBacklog();
+    else this.#backlogTurn = undefined;
     if (reply.failure || (this.#refusal?.body.length ?? 0) > MAX_ERROR_BYTES) this.#letGo(false);
     if (!this.#connection || reply.isDone || this.#isBodyOver) {
       this.#end();
@@ -213,10 +215,17 @@ export class Exchange implements Dispatcher.DispatchHandler, ReadListener, Chunk
     return true;
   }
 
+  /** TLS delivers a backlog a record at a time, in one turn of the loop, and the thread may stall between two. */
+  #isBacklog(nowMs: number): boolean {
+    if (this.#pausedAtMs !== undefined || nowMs - this.#backlogReadMs < SAME_BACKLOG_MS) return true;
+    return this.#backlogTurn !== undefined && this.#backlogTurn === loopTurn();
+  }
+
   #afterBacklog(): void {
     const reply = this.#reply;
     this.#pausedAtMs = undefined;
     this.#backlogReadMs = reply.nowMs;
+    this.#backlogTurn = loopTurn();
     if (reply.finishMs === null && reply.streamedTokens < reply.maxTokens) return;
     reply.reading = 'batched-to-end';
     this.#wire.batcher?.giveUp();

@@ -22,6 +22,8 @@ const TIMER_RESOLUTION_MS = 1;
 /** Delays only have to be told from 1 ms, and coarse ones make small files. */
 const roughly = (ms: number): number => (ms < 2 ? Math.round(ms * 20) / 20 : Math.round(ms * 2) / 2);
 
+export const loopTurn = (): number => performance.nodeTiming.uvMetricsInfo.loopCount;
+
 /**
  * Estimates the client's own delay. Bytes that woke an idle loop waited only for the thread to get a core, and
  * the others came during the previous turn of the loop, on average halfway. A timer's lateness is a second
@@ -73,7 +75,7 @@ export class LoopWatch {
     const gapMs = nowMs - this.#lookedAtMs;
     const coreWaitMs = gapMs > MIN_CORE_WAIT_GAP_MS ? Math.min(gapMs, this.#coreWait.takeMs()) : 0;
     this.#lookedAtMs = nowMs;
-    const { loopCount } = performance.nodeTiming.uvMetricsInfo;
+    const loopCount = loopTurn();
     if (loopCount === this.#loopCount) return true;
     const { idleTime } = performance.nodeTiming;
     const turnMs = (nowMs - this.#turnStartMs) / (loopCount - this.#loopCount);

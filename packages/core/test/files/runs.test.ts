@@ -83,7 +83,7 @@ test("a trace is sent at its own times and lengths, and its reuse reaches the se
     { timestamp: 1000, input_length: 1100, output_length: 3, hash_ids: [1, 2, 3] },
   ];
   const workload = { trace: save('trace.jsonl', jsonl(rows)), speed: 4 };
-  // Two different ids may open with the same word by chance, which a cache of single tokens would count.
+  // Unrelated texts may open with the same word by chance, which a cache of single tokens would count.
   const { summary, records } = await run({ workload, load: { maxInFlight: 1 } }, { blockTokens: 16 });
   expect(records.map(({ inputTokens, outputTokens }) => [inputTokens, outputTokens])).toEqual([
     [1100, 3],

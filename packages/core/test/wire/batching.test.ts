@@ -37,9 +37,10 @@ async function batched(api: (typeof APIS)[number], way: string, options: InThrea
   const baseUrl = way === 'tunnel' ? 'https://llm.test' : simulator.url;
   const target = targetOf(parsePlan({ endpoint: { baseUrl, api, caFile: CA_FILE } }).endpoint);
   const batcher = eagerBatcher();
-  const arrived = { tokens: 0 };
+  const arrived = { tokens: 0, stallMs: 0 };
   const onTokens = (tokens: number) => {
     arrived.tokens += tokens;
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, arrived.stallMs);
   };
   const transport = httpTransport(target, { clock: new SystemClock(), batcher, onTokens });
   onTestFinished(() => transport.close());
@@ -70,9 +71,10 @@ describe.each(['plain', 'tls', 'tunnel'])('batched reads, %s', (way) => {
     expect(arrived.tokens).toBe(6 * TOKENS);
   });
 
-  test('mark a stream that ended unread, and then stop', async () => {
+  test.each([0, 2])('mark a stream that ended unread, with %d ms between reads, and then stop', async (stallMs) => {
     const { transport, batcher, arrived, call } = await batched('chat', way, { itlMs: 20, stopAfterTokens: 6 });
     const ended = call();
+    arrived.stallMs = stallMs;
     // The pause outlasts the stream: both run on this thread's timers.
     batcher.pauseMsFor = ({ frames, finishMs }) => (frames > 0 && finishMs === null ? 400 : 0);
     await askOnce(transport, ended);
