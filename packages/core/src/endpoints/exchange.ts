@@ -147,8 +147,8 @@ export class Exchange implements Dispatcher.DispatchHandler, ReadListener, Chunk
     this.#hasHeaders = true;
     this.#isChunked = status === 200 && headers['transfer-encoding'] === 'chunked';
     if (status !== 200) this.#refusal = { status, headers, body: '' };
-    const repliedAtMs = this.#connection?.repliedAtMs;
-    if (repliedAtMs !== undefined) this.#wire.keepAlive.noteAnsweredAfter(this.#startMs - repliedAtMs);
+    const idleMs = this.#idleMs();
+    if (idleMs !== undefined) this.#wire.keepAlive.noteAnsweredAfter(idleMs);
   }
 
   onResponseData(_controller: unknown, chunk: Buffer): void {
@@ -187,9 +187,17 @@ export class Exchange implements Dispatcher.DispatchHandler, ReadListener, Chunk
     queueMicrotask(() => this.#end());
   }
 
-  #mayHaveMetIdleClose({ hasIdled, repliedAtMs }: Connection): boolean {
+  /** From the socket's last reply to our write, which undici puts off by a turn of the loop. */
+  #idleMs(): number | undefined {
+    const repliedAtMs = this.#connection?.repliedAtMs;
+    const { sentMs } = this.#reply;
+    return repliedAtMs === undefined || sentMs === null ? undefined : sentMs - repliedAtMs;
+  }
+
+  #mayHaveMetIdleClose({ hasIdled }: Connection): boolean {
     const { keepAlive, nowMs } = this.#wire;
-    if (repliedAtMs !== undefined && keepAlive.outlasts(this.#startMs - repliedAtMs)) return false;
+    const idleMs = this.#idleMs();
+    if (idleMs !== undefined && keepAlive.outlasts(idleMs)) return false;
     return hasIdled && !this.#hasBytes && nowMs() - (this.#reply.sentMs ?? this.#startMs) < STALE_SOCKET_MS;
   }
 

@@ -1,7 +1,8 @@
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { networkFailure } from '../../src/endpoints/failures.js';
 import { listening } from '../support/resources.js';
 import { type Answer, conversationOf, DONE, delta, finish, handWritten, runOn, SOUND_REPLY } from './support.js';
@@ -113,6 +114,19 @@ test('a request dropped sooner than the server is known to keep a socket is a fa
 test('a request dropped after a longer pause than any before is sent again', async () => {
   const server = await droppingOnce();
   const workload = [{ turns: [after(0, 'one'), after(0, 'kept'), after(1000, 'drop')] }];
+  const { summary } = await runOn(server.url, { workload });
+  expect([summary.requests, server.bodies.length]).toMatchObject([{ succeeded: 3, resends: 1 }, 4]);
+});
+
+test("the client's own stall before a write counts as idle time, so the close is no failure", async () => {
+  const server = await droppingOnce();
+  const stallBeforeWrite = ({ request }) => {
+    if (server.bodies.length !== 2 || request.origin !== server.url) return;
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000);
+  };
+  subscribe('undici:request:create', stallBeforeWrite);
+  onTestFinished(() => void unsubscribe('undici:request:create', stallBeforeWrite));
+  const workload = [{ turns: [after(0, 'one'), after(0, 'kept'), after(0, 'drop')] }];
   const { summary } = await runOn(server.url, { workload });
   expect([summary.requests, server.bodies.length]).toMatchObject([{ succeeded: 3, resends: 1 }, 4]);
 });
