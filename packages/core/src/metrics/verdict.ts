@@ -211,7 +211,7 @@ const resends: Rule = ({ requests, server }) =>
   requests.resends > 0 &&
   !server.closesAfterStream && {
     code: 'resends',
-    message: `${requests.resends} request(s) lost an idle connection before any answer, and were sent again on a new one. Their TTFT counts from the second send. Lengthen the server's keep-alive; if they remain, the server is dropping requests.`,
+    message: `${requests.resends} request(s) lost an idle connection before any answer, and were sent again on a new one. Their TTFT counts from the second send. Lengthen the server's keep-alive. If they remain, it closes connections unannounced or drops requests; its log shows which.`,
   };
 
 const batchedReads: Rule = ({ client: { gapSampleShare } }, { measured }) => {
