@@ -130,7 +130,8 @@ async function runRemaining<Result>(
   checkpoints: Checkpoints,
 ): Promise<void> {
   const nextJob: NextJob<Result> = typeof jobs === 'function' ? jobs : (earlier) => jobs[earlier.length];
-  const records = new Map(experiment.jobs.map((record) => [record.id, record]));
+  const savedPlaces = new Map(experiment.jobs.map(({ id }, place) => [id, place]));
+  const usedIds = new Set<string>();
   const earlier: JobRecord<Result>[] = [];
   while (experiment.status === 'running') {
     const job = signal?.aborted ? undefined : await nextJob(earlier);
@@ -138,15 +139,17 @@ async function runRemaining<Result>(
       experiment.status = signal?.aborted ? 'interrupted' : 'complete';
       break;
     }
-    if (earlier.some(({ id }) => id === job.id)) throw new Error(`Two jobs have the id "${job.id}".`);
+    if (usedIds.has(job.id)) throw new Error(`Two jobs have the id "${job.id}".`);
+    usedIds.add(job.id);
     const index = earlier.length;
-    let record = records.get(job.id);
+    const place = savedPlaces.get(job.id) ?? experiment.jobs.length;
+    let record = experiment.jobs[place];
     if (record?.status === 'finished') {
       onProgress?.({ type: 'job-reused', record, index });
     } else {
       onProgress?.({ type: 'job-started', id: job.id, index });
       record = await runJob(job, () => refuseChanged(inputs, experiment), signal);
-      experiment.jobs = [...records.set(job.id, record).values()];
+      experiment.jobs[place] = record;
       if (record.status === 'failed' && record.fatal) experiment.status = 'stopped';
       await checkpoints.afterJob(record.durationSeconds);
       onProgress?.({ type: 'job-ended', record, index });
