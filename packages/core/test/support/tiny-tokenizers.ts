@@ -9,7 +9,7 @@ const syllables = [...'bdfglm'].flatMap((first) => [...'aeio'].map((vowel) => [f
 const words = syllables.flatMap((letters) => [...'knpt'].map((last) => [letters.join(''), last]));
 const characters = Array.from({ length: 94 }, (_, at) => String.fromCharCode(33 + at));
 const BOS = { SpecialToken: { id: '<s>', type_id: 0 } };
-const BYTE_LEVEL = { type: 'ByteLevel', add_prefix_space: false, trim_offsets: true, use_regex: true };
+export const BYTE_LEVEL = { type: 'ByteLevel', add_prefix_space: false, trim_offsets: true, use_regex: true };
 
 const STYLES = {
   'byte-level': { space: 'Ġ', normalizer: null, pre_tokenizer: BYTE_LEVEL, post_processor: null, decoder: BYTE_LEVEL },
