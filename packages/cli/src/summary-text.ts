@@ -4,6 +4,7 @@ import {
   type Metric,
   type Statistics,
   type Summary,
+  verdictClaim,
   whole,
 } from '../../core/src/index.js';
 import type { Flag } from './command.js';
@@ -189,12 +190,10 @@ const OUTCOME_NOTES: Record<Summary['outcome'], string> = {
   'slo-missed': ' The SLO was MISSED.',
 };
 
-function verdictText({ verdict, outcome, plan }: Summary, flags: Flag[]): string {
+function verdictText(summary: Summary, flags: Flag[]): string {
+  const { verdict, outcome } = summary;
   const findings = verdict.findings.map((finding) => findingText(finding, '', flags));
-  const subject = plan.simulated ? 'the simulator' : 'the server';
-  const judgement = verdict.valid
-    ? `valid. The figures describe ${subject}.`
-    : `INVALID. The figures do not describe ${subject}.`;
+  const judgement = `${verdict.valid ? 'valid' : 'INVALID'}. The ${verdictClaim(summary)}.`;
   return [...findings, `Verdict: ${judgement}${OUTCOME_NOTES[outcome]}`].join('\n');
 }
 

@@ -75,3 +75,31 @@ test('the saved plan can be run again', async () => {
   const { stdout } = await runCli(['direct', '--config', 'run/summary.json', '--dry-run', '--json'], { cwd: fixtures });
   expect(JSON.parse(stdout)).toMatchObject({ requests: 8, inputTokens: savedSummary('run').tokens.input });
 });
+
+test.each([
+  ['records.jsonl', /"sentMs":[\d.]+,/, '', 'sentMs'],
+  ['records.jsonl', '"outputTokens":5', '"outputTokens":"5"', 'outputTokens'],
+  ['records.jsonl', '"kind":"ok"', '"kind":"OK"', 'outcome.kind'],
+  ['records.jsonl', /^.+/, 'null', 'the line'],
+  ['timeline.jsonl', /"sent":(\d+)/, '"sent":"$1"', 'sent'],
+])('summarize refuses %s with %s changed to %j, and keeps the saved summary', async (file, from, to, field) => {
+  const cwd = copyOfFixtures();
+  const path = join(cwd, 'run', file);
+  writeFileSync(path, readFileSync(path, 'utf8').replace(from, to));
+  const { code, stderr } = await runCli(['summarize', 'run'], { cwd });
+  expect([code, stderr]).toEqual([2, expect.stringMatching(`${file}, line \\d+: ${field} is damaged`)]);
+  expect(await readSummary(join(cwd, 'run'))).toMatchObject(savedSummary('run'));
+});
+
+test.each([
+  [[], 'figures describe'],
+  [[{ code: 'buffered-replies', message: 'Lumps.' }], 'replies were buffered, so TTFT, ITL and TPOT do not describe'],
+])('the verdict of a valid run with the findings %j is that the %s its subject', async (findings, claim) => {
+  const cwd = copyOfFixtures();
+  writeFileSync(join(cwd, 'run/timeline.jsonl'), `${JSON.stringify({ milestones: { findings } })}\n`, { flag: 'a' });
+  rmSync(join(cwd, 'run/summary.json'));
+  const printed = await runCli(['summarize', 'run'], { cwd });
+  await runCli(['report', 'run', '--output', 'page.html'], { cwd });
+  expect(printed.stdout).toContain(`Verdict: valid. The ${claim} the simulator.`);
+  expect(readFileSync(join(cwd, 'page.html'), 'utf8')).toContain(`Valid: the ${claim} the simulator.`);
+});

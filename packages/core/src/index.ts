@@ -14,6 +14,7 @@ export { meetsSlo, type Slo } from './metrics/record.js';
 export { FORMAT_VERSION, type Manifest } from './metrics/summary-types.js';
 export type { Tick } from './metrics/tick.js';
 export { METRICS, type Metric } from './metrics/totals.js';
+export { verdictClaim } from './metrics/verdict.js';
 export { checkOptions } from './plan/check.js';
 export { abortSignal, count, outputFolder, positiveSeconds, seconds, share, workerCount } from './plan/fields.js';
 export { endpointSchema, parsePlan, tlsFields } from './plan/plan.js';

@@ -273,3 +273,12 @@ const RULES = [
 /** What a reader must know before trusting the figures. Options are quoted by their path. */
 export const findingsOf = (figures: Figures, ledger: Ledger): Finding[] =>
   RULES.flatMap((rule) => rule(figures, ledger) || []);
+
+/** What the verdict vouches for, as the end of a sentence that starts with "the". */
+export function verdictClaim({ verdict, plan }: Summary): string {
+  const subject = plan.simulated ? 'the simulator' : 'the server';
+  if (!verdict.valid) return `figures do not describe ${subject}`;
+  return verdict.findings.some(({ code }) => code === 'buffered-replies')
+    ? `replies were buffered, so TTFT, ITL and TPOT do not describe ${subject}`
+    : `figures describe ${subject}`;
+}

@@ -9,6 +9,7 @@ import { summarize } from '../metrics/summary.js';
 import { FORMAT_VERSION, type Manifest, type Milestones, type Summary } from '../metrics/summary-types.js';
 import type { Tick } from '../metrics/tick.js';
 import { RUN_FILES } from './files.js';
+import { checkedRecord, checkedTick } from './line-schemas.js';
 
 const MAX_LINE_CHARACTERS = 64 * 2 ** 20;
 
@@ -83,10 +84,10 @@ export interface RunVisitor {
 /** Streams a saved run's ticks and then its records, in constant memory. */
 export async function visitRun(folder: string, { onRecord, onTick, onChunk }: RunVisitor): Promise<Milestones> {
   const milestones: Milestones = {};
-  const onLine = (line: Tick | { milestones: Milestones }): unknown =>
-    'milestones' in line ? Object.assign(milestones, line.milestones) : onTick?.(line);
+  const onLine = (line: unknown): unknown =>
+    isRecord(line) && 'milestones' in line ? Object.assign(milestones, line.milestones) : onTick?.(checkedTick(line));
   await readJsonLines(join(folder, RUN_FILES.timeline), onLine, onChunk);
-  if (onRecord) await readJsonLines(join(folder, RUN_FILES.records), onRecord, onChunk);
+  if (onRecord) await readJsonLines(join(folder, RUN_FILES.records), (line) => onRecord(checkedRecord(line)), onChunk);
   return milestones;
 }
 

@@ -5,6 +5,7 @@ import {
   percent,
   type Slo,
   type Summary,
+  verdictClaim,
   whole,
 } from '../../../core/src/index.js';
 import {
@@ -34,16 +35,14 @@ export function loadText({ pacing, plan }: Summary): string {
 }
 
 function verdictOf(summary: Summary): { tone: Tone; headline: string } {
-  const { verdict, outcome, plan, requests, slo, partial } = summary;
-  const subject = plan.simulated ? 'the simulator' : 'the server';
+  const { verdict, outcome, requests, slo, partial } = summary;
   const hasFigures = requests.succeeded > 0;
   const sentences = present([
     outcome === 'failed' && 'The run failed.',
     outcome === 'interrupted' && (partial ? 'The run was cut off, so this is part of it.' : 'The run was interrupted.'),
     !hasFigures && 'No measured request succeeded.',
     outcome === 'failed' && hasFigures && summary.errorRate && `Its error rate is ${percent(summary.errorRate)}.`,
-    !verdict.valid && hasFigures && `Invalid: the figures do not describe ${subject}.`,
-    verdict.valid && hasFigures && `Valid: the figures describe ${subject}.`,
+    hasFigures && `${verdict.valid ? 'Valid' : 'Invalid'}: the ${verdictClaim(summary)}.`,
     slo && hasFigures && (slo.met ? 'The SLO was met.' : 'The SLO was missed.'),
   ]);
   const tones: Partial<Record<Summary['outcome'], Tone>> = { passed: 'good', interrupted: 'warn' };
