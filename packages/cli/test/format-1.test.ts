@@ -2,7 +2,7 @@ import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
-import { readSummary } from '../../core/src/public.js';
+import { readSummary, summarizeRun } from '../../core/src/public.js';
 import { tempDir } from '../../core/test/support/resources.js';
 import { readSweep } from '../../experiments/src/public.js';
 import { runCli } from './support.js';
@@ -74,6 +74,14 @@ test('the sweep resumes', async () => {
 test('the saved plan can be run again', async () => {
   const { stdout } = await runCli(['direct', '--config', 'run/summary.json', '--dry-run', '--json'], { cwd: fixtures });
   expect(JSON.parse(stdout)).toMatchObject({ requests: 8, inputTokens: savedSummary('run').tokens.input });
+});
+
+test.each(['\r\n', '\r'])('records saved again with %j between lines give the same figures', async (lineEnd) => {
+  const cwd = copyOfFixtures();
+  const path = join(cwd, 'run/records.jsonl');
+  writeFileSync(path, readFileSync(path, 'utf8').replaceAll('\n', lineEnd));
+  const { requests, latencyMs } = savedSummary('run');
+  expect(await summarizeRun(join(cwd, 'run'))).toMatchObject({ requests, latencyMs });
 });
 
 test.each([

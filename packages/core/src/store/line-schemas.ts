@@ -7,7 +7,7 @@ const numberIfKnown = number.nullable();
 const phase = z.enum(['warm-up', 'measured', 'cool-down']);
 const distribution = z.object({ sumMs: number, minMs: number, maxMs: number, buckets: z.array(number) });
 
-const recordSchema: z.ZodType<TurnRecord> = z.object({
+const recordSchema: z.ZodType<TurnRecord, TurnRecord> = z.object({
   conversation: number,
   sessionId: z.string(),
   turn: z.int().min(0),
@@ -49,7 +49,7 @@ const recordSchema: z.ZodType<TurnRecord> = z.object({
   acceptLength: numberIfKnown,
 });
 
-const tickSchema: z.ZodType<Tick> = z.object({
+const tickSchema: z.ZodType<Tick, Tick> = z.object({
   thread: number,
   atMs: number,
   phase,
@@ -67,11 +67,14 @@ const tickSchema: z.ZodType<Tick> = z.object({
 });
 
 /** A missing field, or a number saved as text, would otherwise be added into figures that look sound. */
-function checked<Line>(schema: z.ZodType<Line>, line: unknown): Line {
-  const issue = schema.safeParse(line).error?.issues[0];
-  if (issue) throw new Error(`${issue.path.join('.') || 'the line'} is damaged (${issue.message})`);
-  return line as Line;
+function checkerOf<Line>(schema: z.ZodType<Line, Line>): (line: unknown) => Line {
+  const compiled = z.compile(schema);
+  return (line) => {
+    if (z.validate(compiled, line)) return line;
+    const issue = schema.safeParse(line).error?.issues[0];
+    throw new Error(`${issue?.path.join('.') || 'the line'} is damaged (${issue?.message})`);
+  };
 }
 
-export const checkedRecord = (line: unknown): TurnRecord => checked(recordSchema, line);
-export const checkedTick = (line: unknown): Tick => checked(tickSchema, line);
+export const checkedRecord: (line: unknown) => TurnRecord = checkerOf(recordSchema);
+export const checkedTick: (line: unknown) => Tick = checkerOf(tickSchema);

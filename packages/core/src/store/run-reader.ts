@@ -9,7 +9,6 @@ import { summarize } from '../metrics/summary.js';
 import { FORMAT_VERSION, type Manifest, type Milestones, type Summary } from '../metrics/summary-types.js';
 import type { Tick } from '../metrics/tick.js';
 import { RUN_FILES } from './files.js';
-import { checkedRecord, checkedTick } from './line-schemas.js';
 
 const MAX_LINE_CHARACTERS = 64 * 2 ** 20;
 
@@ -52,7 +51,7 @@ export async function readJsonLines<Line>(
   let lineNumber = 0;
   try {
     for await (const chunk of createReadStream(path, { encoding: 'utf8', highWaterMark: 256 * 1024 })) {
-      const lines = (chunk as string).split('\n');
+      const lines = (chunk as string).replace(/\r\n?/g, '\n').split('\n');
       lines[0] = rest + lines[0];
       rest = lines.pop() as string;
       if (rest.length > MAX_LINE_CHARACTERS) throw new Error('the next line is over the limit of 64 MiB');
@@ -83,6 +82,8 @@ export interface RunVisitor {
 
 /** Streams a saved run's ticks and then its records, in constant memory. */
 export async function visitRun(folder: string, { onRecord, onTick, onChunk }: RunVisitor): Promise<Milestones> {
+  // Loaded here, so that compiling the schemas does not delay the start of a run.
+  const { checkedRecord, checkedTick } = await import('./line-schemas.js');
   const milestones: Milestones = {};
   const onLine = (line: unknown): unknown =>
     isRecord(line) && 'milestones' in line ? Object.assign(milestones, line.milestones) : onTick?.(checkedTick(line));
