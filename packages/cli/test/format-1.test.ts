@@ -85,6 +85,16 @@ test.each(['\r\n', '\r'])('records saved again with %j between lines give the sa
 });
 
 test.each([
+  ['a CRLF across two reads', `${' '.repeat(256 * 1024 - 1)}\r\n{\r\n`, 'line 2: '],
+  ['a last line that ends in CR', '\r{\r', 'line 2: '],
+  ['a line over the limit', `\n${' '.repeat(2 ** 26 + 1)}`, 'line 2: .*over the limit of 64'],
+])('damaged records are refused by their line, with %s', async (_, text, message) => {
+  const run = join(copyOfFixtures(), 'run');
+  writeFileSync(join(run, 'records.jsonl'), text);
+  await expect(summarizeRun(run)).rejects.toThrow(new RegExp(`records.jsonl, ${message}`));
+});
+
+test.each([
   ['records.jsonl', /"sentMs":[\d.]+,/, '', 'sentMs'],
   ['records.jsonl', '"outputTokens":5', '"outputTokens":"5"', 'outputTokens'],
   ['records.jsonl', '"kind":"ok"', '"kind":"OK"', 'outcome.kind'],

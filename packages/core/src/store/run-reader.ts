@@ -3,14 +3,14 @@ import { readFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { isRecord, parseJson } from '../basics.js';
 import { messageOf, PlanError } from '../errors.js';
+import { inWholeLines, linesOf } from '../files/line-rows.js';
+import { BrokenRow } from '../files/row.js';
 import { Ledger } from '../metrics/ledger.js';
 import type { TurnRecord } from '../metrics/record.js';
 import { summarize } from '../metrics/summary.js';
 import { FORMAT_VERSION, type Manifest, type Milestones, type Summary } from '../metrics/summary-types.js';
 import type { Tick } from '../metrics/tick.js';
 import { RUN_FILES } from './files.js';
-
-const MAX_LINE_CHARACTERS = 64 * 2 ** 20;
 
 /** The folder of a run that is named by its folder or by one of its files. */
 export const runFolderOf = (path: string): string =>
@@ -47,27 +47,28 @@ export async function readJsonLines<Line>(
   onLine: (line: Line) => void,
   onChunk?: () => Promise<void>,
 ): Promise<void> {
-  let rest = '';
   let lineNumber = 0;
+  let isAtEnd = false;
+  function feed(lines: string): void {
+    const mayBeCut = isAtEnd && !lines.includes('\r');
+    for (const line of linesOf(lines)) {
+      lineNumber++;
+      // Trimming also drops a byte order mark.
+      const json = line.trim();
+      if (json && (!mayBeCut || parseJson(json))) onLine(JSON.parse(json));
+    }
+  }
+  const parser = inWholeLines({ feed, end() {} }, () => lineNumber + 1);
   try {
     for await (const chunk of createReadStream(path, { encoding: 'utf8', highWaterMark: 256 * 1024 })) {
-      const lines = (chunk as string).replace(/\r\n?/g, '\n').split('\n');
-      lines[0] = rest + lines[0];
-      rest = lines.pop() as string;
-      if (rest.length > MAX_LINE_CHARACTERS) throw new Error('the next line is over the limit of 64 MiB');
-      for (const line of lines) {
-        lineNumber++;
-        // Trimming also drops a byte order mark.
-        const json = line.trim();
-        if (json) onLine(JSON.parse(json));
-      }
+      await parser.feed(chunk);
       await onChunk?.();
     }
-    lineNumber++;
-    const last = parseJson(rest.trim());
-    if (last) onLine(last as Line);
+    isAtEnd = true;
+    await parser.end();
   } catch (error) {
-    throw new PlanError(`Cannot read ${path}${lineNumber > 0 ? `, line ${lineNumber}` : ''}: ${messageOf(error)}`);
+    const line = (error instanceof BrokenRow && error.line) || lineNumber;
+    throw new PlanError(`Cannot read ${path}${line > 0 ? `, line ${line}` : ''}: ${messageOf(error)}`);
   }
 }
 
