@@ -1,3 +1,4 @@
+import type { TurnRecord } from '../metrics/record.js';
 import type { Failure } from './failures.js';
 
 export type OutputKind = 'answer' | 'reasoning' | 'tool';
@@ -21,8 +22,7 @@ export class Reply {
   failure: Failure | undefined;
   /** The server has said that nothing more will come. */
   isDone = false;
-  /** `batched`: some frames were read late on purpose. `batched-to-end`: the last ones were, too. */
-  reading: 'stamped' | 'batched' | 'batched-to-end' = 'stamped';
+  reading: TurnRecord['reading'] = 'stamped';
 
   frames = 0;
   answerFrames = 0;

@@ -1,4 +1,7 @@
-export type Phase = 'warm-up' | 'measured' | 'cool-down';
+export const PHASES = ['warm-up', 'measured', 'cool-down'] as const;
+export type Phase = (typeof PHASES)[number];
+
+export const READINGS = ['stamped', 'batched', 'batched-to-end'] as const;
 
 /** `unfinished`: the run ended while the request was in flight. */
 export type RequestOutcome =
@@ -35,7 +38,7 @@ export interface TurnRecord {
   /** How long the first output frame is thought to have waited for this client. */
   readDelayMs: number | null;
   /** `batched`: frames in mid-reply were read late on purpose. `batched-to-end`: the last ones were, too. */
-  reading: 'stamped' | 'batched' | 'batched-to-end';
+  reading: (typeof READINGS)[number];
   finishReason: string | null;
 
   frames: number;

@@ -3,7 +3,8 @@ import type { LoopReport } from '../runners/loop-watch.js';
 import { Distribution, roundToMicrosecond, type SavedDistribution } from './distribution.js';
 import type { Phase, TurnRecord } from './record.js';
 
-export type StopCause = 'conversations' | 'duration' | 'token-budget' | 'interrupted';
+export const STOP_CAUSES = ['conversations', 'duration', 'token-budget', 'interrupted'] as const;
+export type StopCause = (typeof STOP_CAUSES)[number];
 
 /** What one thread counted since its last tick. With the records, ticks are all that a summary is made from. */
 export interface Tick {

@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import type { TurnRecord } from '../metrics/record.js';
-import type { Tick } from '../metrics/tick.js';
+import { PHASES, READINGS, type TurnRecord } from '../metrics/record.js';
+import { STOP_CAUSES, type Tick } from '../metrics/tick.js';
 
 const number = z.number();
 const numberIfKnown = number.nullable();
-const phase = z.enum(['warm-up', 'measured', 'cool-down']);
+const phase = z.enum(PHASES);
 const distribution = z.object({ sumMs: number, minMs: number, maxMs: number, buckets: z.array(number) });
 
 const recordSchema: z.ZodType<TurnRecord, TurnRecord> = z.object({
@@ -30,7 +30,7 @@ const recordSchema: z.ZodType<TurnRecord, TurnRecord> = z.object({
   finishMs: numberIfKnown,
   endMs: number,
   readDelayMs: numberIfKnown,
-  reading: z.enum(['stamped', 'batched', 'batched-to-end']),
+  reading: z.enum(READINGS),
   finishReason: z.string().nullable(),
   frames: number,
   streamedTokens: number,
@@ -63,7 +63,7 @@ const tickSchema: z.ZodType<Tick, Tick> = z.object({
   gaps: z.record(z.string().regex(/^\d+$/), z.object({ requests: number, chunkGap: distribution, itl: distribution })),
   loop: z.object({ elapsedMs: number, busyMs: number, readDelay: distribution, timerDelay: distribution }).optional(),
   unsteady: z.literal(true).optional(),
-  stopped: z.enum(['conversations', 'duration', 'token-budget', 'interrupted']).optional(),
+  stopped: z.enum(STOP_CAUSES).optional(),
 });
 
 /** A missing field, or a number saved as text, would otherwise be added into figures that look sound. */
