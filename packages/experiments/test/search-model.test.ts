@@ -81,6 +81,13 @@ test('a hopeless probe stops early, and says what the server can take', () => {
   expect(probe.ceiling).toBeCloseTo(10, 0);
 });
 
+test('an SLO that buffered replies leave unproven is not met, and not blamed on the client', () => {
+  const watch = new ProbeWatch({ over: 'rate', load: 9, durationSeconds: 30, slo: { tpot: 10 }, sloAttainment: 0.99 });
+  const findings = [{ code: 'slo-unproven', invalidates: true }];
+  const reading = watch.read({ verdict: { findings }, slo: { met: true }, load: {} });
+  expect(reading).toMatchObject({ verdict: 'slo-unproven', ceiling: null });
+});
+
 test.each([
   [80, 'client-limited'],
   [20, 'slo-missed'],

@@ -34,6 +34,7 @@ test('a search resumes after its last probe, is read back, and says when the cli
   expect(answerTo([2, 'met'], [2, 'met'])).toEqual(['passed', 'max-load', 2]);
   expect(answerTo([1, 'met'], [2, 'client-limited'])).toEqual(['invalid', 'client-limited', 1]);
   expect(answerTo([2, 'slo-missed'], [1, 'slo-missed'])).toEqual(['slo-missed', 'slo-missed', null]);
+  expect(answerTo([2, 'slo-unproven'], [1, 'slo-unproven'])).toEqual(['invalid', 'slo-unproven', null]);
   const watch = new ProbeWatch({ over: 'rate', load: 9, durationSeconds: 1, slo: QUICK.slo, sloAttainment: 0.99 });
   const findings = [{ code: 'rate-not-delivered', invalidates: true }];
   expect(watch.read({ ...first.probes[0].summary, verdict: { findings } }).verdict).toBe('client-limited');

@@ -11,6 +11,7 @@ const VERDICTS: Record<ProbeVerdict, string> = {
   'queue-grew': 'the queue grew',
   'requests-failed': 'requests failed',
   'client-limited': 'the client fell behind',
+  'slo-unproven': 'buffering hid the TPOT',
 };
 
 const runText = ({ verdict, stoppedEarly }: Probe): string =>
@@ -64,7 +65,7 @@ function searchText(search: Search, flags: Flag[]): string {
   const [met, missed] = [bracket.met, bracket.missed].map((load) => probes.findLast((probe) => probe.load === load));
   // A probe that was cut short has findings about that, which say nothing of the answer.
   const doubts =
-    missed?.verdict === 'client-limited'
+    missed?.verdict === 'client-limited' || missed?.verdict === 'slo-unproven'
       ? missed.summary.verdict.findings.filter(({ code, invalidates }) => invalidates || code === 'client-tail-delay')
       : [];
   const failures = Object.entries(missed?.verdict === 'requests-failed' ? missed.summary.failureSamples : {});

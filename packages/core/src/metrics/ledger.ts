@@ -1,6 +1,6 @@
 import { Distribution } from './distribution.js';
 import { Draws } from './draws.js';
-import { latenciesOf, meetsSlo, type Slo, type TurnRecord } from './record.js';
+import { latenciesOf, meetsSlo, meetsTpotIfBuffered, type Slo, type TurnRecord } from './record.js';
 import { Series } from './series.js';
 import { MAX_TURN_ROWS, type StopCause, TICK_MS, type Tick } from './tick.js';
 import { Totals } from './totals.js';
@@ -41,6 +41,7 @@ export class Ledger {
     repeats: 0,
     unsentTurns: 0,
     metSlo: 0,
+    metSloIfBuffered: 0,
     estimated: 0,
     withGaps: 0,
     batched: 0,
@@ -194,6 +195,7 @@ export class Ledger {
 
     const { frames, plannedInputTokens, verifySteps } = record;
     if (hasMetSlo) measured.metSlo++;
+    if (hasMetSlo && meetsTpotIfBuffered(record, this.#slo?.tpot)) measured.metSloIfBuffered++;
     if (record.estimated) measured.estimated++;
     if (record.reading !== 'stamped') measured.batched++;
     if (record.reading === 'batched-to-end') measured.batchedToEnd++;

@@ -105,3 +105,9 @@ export function meetsSlo(record: TurnRecord, slo: Slo): boolean {
     return limitMs === undefined || (latencies[metric] ?? unknownMs) <= limitMs + SUBTRACTION_ERROR_MS;
   });
 }
+
+/** Whether a request is within a limit on `tpot` even if its frames were held back, and decoding began at the send. */
+export function meetsTpotIfBuffered(record: TurnRecord, limitMs = Number.POSITIVE_INFINITY): boolean {
+  const tokens = (record.outputTokens ?? record.streamedTokens) - 1;
+  return tokens <= 0 || (between(record.sentMs, record.lastOutputMs) ?? 0) / tokens <= limitMs + SUBTRACTION_ERROR_MS;
+}

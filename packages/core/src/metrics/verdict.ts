@@ -200,6 +200,15 @@ const lumpyGaps: Rule = (figures, ledger) => {
   return { code: 'buffered-replies', message };
 };
 
+/** Buffering makes every other latency higher, but TPOT lower, so it could pass a gate that the server misses. */
+const unprovenSlo: Rule = (figures, ledger) => {
+  const { slo, plan, requests } = figures;
+  if (!slo?.met || !(lumps(figures, ledger) || lumpyGaps(figures, ledger))) return false;
+  const provenShare = ledger.measured.metSloIfBuffered / requests.measured;
+  const message = `Buffered replies hide the time between tokens, so only ${percent(provenShare)} of requests are known to be within tpot ${plan.slo?.tpot} ms. Turn buffering off, or limit e2e in place of tpot.`;
+  return provenShare < plan.sloAttainment && { code: 'slo-unproven', message, invalidates: true };
+};
+
 const fewSamples: Rule = ({ latencyMs }) => {
   const count = (latencyMs.ttft ?? latencyMs.e2e)?.count ?? 0;
   const thin = [50, 90, 95, 99].filter((percentile) => hasTooFewSamples(count, percentile)).map((value) => `p${value}`);
@@ -258,6 +267,7 @@ const RULES = [
   idleSlots,
   lumps,
   lumpyGaps,
+  unprovenSlo,
   repeats,
   cacheHits,
   inputLength,

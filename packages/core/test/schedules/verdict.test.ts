@@ -4,7 +4,7 @@ import { Ledger } from '../../src/metrics/ledger.js';
 import { summarize } from '../../src/metrics/summary.js';
 import { FakeClock } from '../support/fake-clock.js';
 import { fakeRun } from '../support/fake-run.js';
-import { finished, reply, tokenFrames } from '../support/scripted-server.js';
+import { delta, finished, reply, tokenFrames } from '../support/scripted-server.js';
 
 const plan = { workload: { isl: 400, osl: 10, hitRate: 0.5 }, load: { concurrency: 4, numSessions: 100 } };
 const replying = (settings) => (request) => reply(request, { cachedTokens: 200, ...settings });
@@ -170,6 +170,30 @@ describe('the SLO', () => {
     expect(summary.requests).toMatchObject({ succeeded: 85, failed: 10, unfinished: 5 });
     expect(summary).toMatchObject({ errorRate: 0.15, slo: { attainment: 0.85, met: false }, outcome: 'failed' });
     expect((await run({ slo: { ttft: 500 }, load, maxErrorRate: 0.15 }, broken)).summary.outcome).toBe('slo-missed');
+  });
+
+  describe('on buffered replies, of 31 tokens that end at 300 ms', () => {
+    const workload = { ...plan.workload, osl: 31 };
+    const usage = { prompt_tokens: 400, completion_tokens: 31, prompt_tokens_details: { cached_tokens: 200 } };
+    const oneLump = () => finished(tokenFrames(31, 300, 0), usage);
+    const twoLumps = () => finished([...tokenFrames(16, 150, 0), ...tokenFrames(15, 300, 0)], usage);
+    const oneFrame = () => finished([[300, delta({ content: ' word'.repeat(31) })]], usage);
+
+    describe.each([
+      ['one lump', oneLump],
+      ['two lumps', twoLumps],
+      ['one frame', oneFrame],
+    ])('in %s', (_name, server) => {
+      test.each([
+        [{ tpot: 9.9 }, 'invalid', ['slo-unproven', 'buffered-replies']],
+        [{ tpot: 10 }, 'passed', ['buffered-replies']],
+        [{ ttft: 300, e2e: 300 }, 'passed', ['buffered-replies']],
+        [{ tpot: 9.9, e2e: 299 }, 'slo-missed', ['buffered-replies']],
+      ])('%j is %s', async (slo, outcome, expected) => {
+        const { summary, codes } = await run({ workload, slo }, server);
+        expect([summary.outcome, codes]).toEqual([outcome, expected]);
+      });
+    });
   });
 
   test('an invalid verdict comes before a missed SLO', async () => {

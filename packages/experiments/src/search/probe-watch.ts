@@ -104,21 +104,23 @@ export class ProbeWatch {
   #verdictOf({ verdict, slo, errorRate, client }: Summary, growth: number): ProbeVerdict {
     const { measured, missed, failed } = this.#counts;
     // A probe that was cut short may have measured nothing, through no fault of the client.
-    const faults = verdict.findings.filter(({ code, invalidates }) => invalidates && code !== 'nothing-measured');
+    const invalidating = verdict.findings.filter(({ code, invalidates }) => invalidates && code !== 'nothing-measured');
+    const faults = invalidating.filter(({ code }) => code !== 'slo-unproven');
+    const isProven = faults.length === invalidating.length;
     if (faults.length > 0) {
       const isServerFarBehind = growth > GENTLE_GROWTH && growth * this.#lastDueMs > FAR_BEHIND * tailDelayMsOf(client);
       if (!isServerFarBehind || faults.some(({ code }) => code === 'client-limit')) return 'client-limited';
     }
     if (growth > 0) return 'queue-grew';
     const hasTooManyErrors = (errorRate ?? 0) > (this.#goal.maxErrorRate ?? 1);
-    if (slo?.met && !this.#isHopeless && !hasTooManyErrors) return 'met';
+    if (slo?.met && !this.#isHopeless && !hasTooManyErrors) return isProven ? 'met' : 'slo-unproven';
     const failedMeasured = measured - this.#measured.length;
     return (hasTooManyErrors && failed > 0) || 2 * failedMeasured > missed ? 'requests-failed' : 'slo-missed';
   }
 
   #ceilingOf(verdict: ProbeVerdict, growth: number, pressure: Reading['pressure']): number | null {
     const { over, load, slo } = this.#goal;
-    if (verdict === 'met' || verdict === 'client-limited') return null;
+    if (verdict === 'met' || verdict === 'client-limited' || verdict === 'slo-unproven') return null;
     // A server that sheds load keeps its queue short, which hides how far over it is.
     if (growth > 0 && growth <= GENTLE_GROWTH && this.#counts.failed === 0) return load / (1 + growth);
     const served = servedRateOf(this.#succeeded, this.#isHopeless ? this.#lastEndMs : this.#lastDueMs);

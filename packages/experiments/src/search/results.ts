@@ -4,7 +4,7 @@ import { type Experiment, readExperimentOfKind } from '../jobs.js';
 import { checkSaved, type SavedRun, savedRunSchema } from '../saved-run.js';
 import { bracketOf, isNarrow, type SearchRange } from './bracket.js';
 
-const VERDICTS = ['met', 'slo-missed', 'queue-grew', 'requests-failed', 'client-limited'] as const;
+const VERDICTS = ['met', 'slo-missed', 'queue-grew', 'requests-failed', 'client-limited', 'slo-unproven'] as const;
 export type ProbeVerdict = (typeof VERDICTS)[number];
 
 /** What one load did to the server. */
@@ -30,7 +30,7 @@ export type Probe = Reading & SavedRun;
 export interface Search {
   kind: 'search';
   status: Experiment['status'];
-  /** `slo-missed`: no load met the SLO. `invalid`: the client was the limit, or the probes ran out. */
+  /** `slo-missed`: no load met the SLO. `invalid`: the client was the limit, replies were buffered, or the probes ran out. */
   outcome: Outcome;
   seed: number;
   over: SearchRange['over'];
@@ -66,7 +66,7 @@ const savedSchema = z.object({
 function outcomeOf(search: Omit<Search, 'outcome'>): Outcome {
   const { status, bracket, limitedBy } = search;
   if (status !== 'complete') return status === 'stopped' ? 'failed' : 'interrupted';
-  if (limitedBy === 'client-limited') return 'invalid';
+  if (limitedBy === 'client-limited' || limitedBy === 'slo-unproven') return 'invalid';
   if (bracket.met === null) return limitedBy === 'requests-failed' ? 'failed' : 'slo-missed';
   return search.isConfirmed && (search.isNarrow || limitedBy === 'max-load') ? 'passed' : 'invalid';
 }

@@ -21,6 +21,7 @@ const LIMITS: Record<NonNullable<Search['limitedBy']>, string> = {
   'queue-grew': 'the queue kept growing',
   'requests-failed': 'requests failed',
   'client-limited': 'the client could not keep up, so the server may take more',
+  'slo-unproven': 'buffered replies hid the TPOT, so the server may take more',
   'max-load': 'no higher load was allowed',
 };
 const FIGURE_HEAD = [
