@@ -9,6 +9,7 @@ await runBenchmark({
   endpoint: { baseUrl: job.url, api: job.api },
   workload: { isl: job.inputTokens, osl: job.outputTokens, hitRate: 0 },
   load: { concurrency: job.streams, requestRate: job.rate, numSessions: job.requests, warmUp: 0 },
+  workers: job.cores,
   outputDir: 'run',
   onRecord: () => blockMs > 0 && Atomics.wait(cell, 0, 0, blockMs),
 });

@@ -4,8 +4,9 @@ import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { coreListsFor } from './cores.js';
 import type { Job, Reported, Tool } from './tools.js';
-import { CLIENT_CORE, type Pace, type Truth, USUAL_PACE, withYardstick } from './yardstick.js';
+import { type Pace, type Truth, USUAL_PACE, withYardstick } from './yardstick.js';
 
 export type Work = Omit<Job, 'url'>;
 
@@ -23,10 +24,19 @@ const RATE_WINDOW_MS = 3000;
 /** How long a run must last to have a middle. */
 export const RATE_RUN_SECONDS = 6;
 
-/** Runs a tool on the client's core. Undefined if it gave no result, or was stopped by `signal` or the time limit. */
+/** Runs a tool on the client's cores. Undefined if it gave no result, or was stopped by `signal` or the time limit. */
 export async function runTool(tool: Tool, job: Job, signal?: AbortSignal): Promise<Finished | undefined> {
   const cwd = await mkdtemp(join(tmpdir(), 'turnpace-bench-'));
-  const command = ['-f', '%U %S %M', '-o', 'usage', 'taskset', '-c', CLIENT_CORE, ...tool.command(job).map(String)];
+  const command = [
+    '-f',
+    '%U %S %M',
+    '-o',
+    'usage',
+    'taskset',
+    '-c',
+    coreListsFor(job.cores).client,
+    ...tool.command(job).map(String),
+  ];
   const child = spawn('time', command, { cwd, stdio: 'ignore', detached: true });
   const endGroup = (): void => {
     try {
@@ -60,7 +70,7 @@ export function runWhole(
   work: Work,
   pace: Pace = USUAL_PACE,
 ): Promise<(Finished & { truth: Truth }) | undefined> {
-  return withYardstick(pace, async ({ url, truth }) => {
+  return withYardstick(pace, coreListsFor(work.cores).server, async ({ url, truth }) => {
     const finished = await runTool(tool, { ...work, url });
     return finished && { ...finished, truth: await truth() };
   });
@@ -68,7 +78,7 @@ export function runWhole(
 
 /** The server's record of a few seconds in mid-run, since start-up would skew rates and gaps. */
 export function runMiddle(tool: Tool, work: Work): Promise<Truth | undefined> {
-  return withYardstick(USUAL_PACE, async ({ url, truth }) => {
+  return withYardstick(USUAL_PACE, coreListsFor(work.cores).server, async ({ url, truth }) => {
     const stop = new AbortController();
     const ended = runTool(tool, { ...work, url }, stop.signal).finally(() => stop.abort());
     try {

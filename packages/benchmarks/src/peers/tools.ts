@@ -10,6 +10,8 @@ export interface Job {
   requests: number;
   inputTokens: number;
   outputTokens: number;
+  /** The client's, each with a thread that sends. */
+  cores?: number;
 }
 
 /** What a tool reports, in milliseconds. */
@@ -63,6 +65,7 @@ export const cliWith = (flags: (job: Job) => (string | number)[]): Tool => ({
 export const directFlagsOf = (job: Job): (string | number)[] => [
   'direct', '--api', job.api, '--isl', job.inputTokens, '--osl', job.outputTokens, '--hit-rate', 0,
   '--num-sessions', job.requests, ...either(job, '--concurrency', '--request-rate'),
+  ...(job.cores ? ['--workers', job.cores] : []),
 ];
 
 export const CLI = cliWith(directFlagsOf);

@@ -1,4 +1,5 @@
 import { startSimulator } from '../../../simulator/src/index.js';
+import { MAX_CLIENT_CORES } from './cores.js';
 import { type Finished, RATE_RUN_SECONDS, runMiddle, runTool, runWhole, type Work } from './measure.js';
 import { median, type Sheet } from './sheet.js';
 import { CLI, cliWith, FLOOR, PARSING_FLOOR, type Tool } from './tools.js';
@@ -24,6 +25,10 @@ const streamsOf = (streams: number, replies = REPLIES_PER_STREAM): Work => ({
   streams,
   requests: streams * replies,
 });
+
+const rateOf = (rate: number): Work => ({ ...CHAT, rate, requests: rate * RATE_RUN_SECONDS, outputTokens: 2 });
+const rateErrorPercent = (truth: Truth | undefined, rate: number): number | undefined =>
+  truth && Math.abs(100 * (truth.arrival_rate / rate - 1));
 
 /** Every tool in turn, again and again, so that a drift of the machine favours none. */
 async function alternate({ tools, repeats }: Sitting, run: (tool: Tool) => Promise<unknown>): Promise<void> {
@@ -94,18 +99,12 @@ const streams: Trial = async (sitting) => {
 const rates: Trial = async (sitting) => {
   const { sheet } = sitting;
   let tools = sitting.tools.filter(({ kind }) => kind !== 'floor');
-  const workAt = (rate: number, seconds: number): Work => ({
-    ...CHAT,
-    rate,
-    requests: rate * seconds,
-    outputTokens: 2,
-  });
   const delivered = new Map(tools.map((tool) => [tool, 0]));
   for (const rate of [1000, 5000, 7000, 10_000, 14_000, 20_000]) {
     const row = `${rate} requests/s: rate error, %`;
     await alternate({ ...sitting, tools }, async (tool) => {
-      const truth = await runMiddle(tool, workAt(rate, RATE_RUN_SECONDS));
-      sheet.add(row, tool.name, truth && Math.abs(100 * (truth.arrival_rate / rate - 1)));
+      const truth = await runMiddle(tool, rateOf(rate));
+      sheet.add(row, tool.name, rateErrorPercent(truth, rate));
       if (rate > 1000) return;
       for (const at of ['p50', 'p90'] as const)
         sheet.add(`1000 requests/s: gap error ${at}, ms`, tool.name, truth?.gap_error?.[at]);
@@ -214,6 +213,21 @@ const otherWork: Trial = async (sitting) => {
   }
 };
 
+/** The same load for each core, on more and more of them. The yardstick must use all the cores that it is given. */
+const threads: Trial = async (sitting) => {
+  const { sheet } = sitting;
+  const tools = sitting.tools.filter((tool) => tool.kind !== 'floor' && !isPython(tool));
+  for (let cores = 1; cores <= MAX_CLIENT_CORES; cores *= 2) {
+    const [count, rate] = [1000 * cores, 5000 * cores];
+    await alternate({ ...sitting, tools }, async (tool) => {
+      const label = `${count} streams on ${cores}`;
+      await noteCost(sheet, label, tool, await noteErrors(sheet, label, tool, { ...streamsOf(count), cores }));
+      const truth = await runMiddle(tool, { ...rateOf(rate), cores });
+      sheet.add(`${rate} requests/s on ${cores}: rate error, %`, tool.name, rateErrorPercent(truth, rate));
+    });
+  }
+};
+
 export const TRIALS: Record<string, Trial> = {
   streams,
   rates,
@@ -223,5 +237,6 @@ export const TRIALS: Record<string, Trial> = {
   cumulative,
   shapes,
   otherWork,
+  threads,
   verdicts,
 };

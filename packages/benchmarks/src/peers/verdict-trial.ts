@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
+import { coreListsFor } from './cores.js';
 import { runWhole, type Work } from './measure.js';
 import type { Sheet } from './sheet.js';
 import { CLI, cliWith, directFlagsOf, libraryWith, type Tool } from './tools.js';
-import { CLIENT_CORE } from './yardstick.js';
 
 interface Condition {
   name: string;
@@ -34,7 +34,7 @@ const CONDITIONS: Condition[] = [
 export async function verdicts({ repeats, sheet }: { repeats: number; sheet: Sheet }): Promise<void> {
   for (const { name, tool, work, rivals = 0, runs = repeats } of CONDITIONS) {
     const counts = { runs: 0, 'called valid': 0, 'really off': 0, 'valid but off': 0 };
-    const spin = ['-c', CLIENT_CORE, 'timeout', '300', 'sh', '-c', 'while :; do :; done'];
+    const spin = ['-c', coreListsFor().client, 'timeout', '300', 'sh', '-c', 'while :; do :; done'];
     const spinners = Array.from({ length: rivals }, () => spawn('taskset', spin, { stdio: 'ignore', detached: true }));
     try {
       for (let run = 0; run < runs; run++) {

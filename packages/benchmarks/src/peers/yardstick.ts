@@ -1,8 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 
-const SERVER_CORE = '0';
-export const CLIENT_CORE = '1';
 const LIFETIME_SECONDS = 600;
 
 type Percentiles = Record<'p50' | 'p90' | 'p99', number>;
@@ -33,12 +31,16 @@ export interface Yardstick {
 
 export const USUAL_PACE: Pace = { ttftMs: 50, itlMs: 10 };
 
-/** Runs `work` against a fresh server with known timing, pinned to its own core. */
-export async function withYardstick<Result>(pace: Pace, work: (server: Yardstick) => Promise<Result>): Promise<Result> {
+/** Runs `work` against a fresh server with known timing, pinned to the cores in `coreList`. */
+export async function withYardstick<Result>(
+  pace: Pace,
+  coreList: string,
+  work: (server: Yardstick) => Promise<Result>,
+): Promise<Result> {
   const path = process.env.TURNPACE_YARDSTICK;
   if (!path) throw new Error('Set TURNPACE_YARDSTICK to a paced server, as docs/performance.md describes it.');
   const settings = [0, pace.ttftMs, pace.itlMs, LIFETIME_SECONDS].map(String);
-  const server = spawn('taskset', ['-c', SERVER_CORE, path, ...settings], { stdio: ['ignore', 'pipe', 'inherit'] });
+  const server = spawn('taskset', ['-c', coreList, path, ...settings], { stdio: ['ignore', 'pipe', 'inherit'] });
   try {
     const [port] = await once(server.stdout, 'data', { signal: AbortSignal.timeout(5000) });
     const url = `http://127.0.0.1:${Number(port)}`;
