@@ -63,7 +63,7 @@ async function readLock(path: string): Promise<{ owner: Owner | undefined; beatM
 
 /** Watches for a change and not for an age, since two machines' clocks may differ. */
 async function isBeating(path: string, lastBeatMs: number, silenceMs: number): Promise<boolean> {
-  for (const deadlineMs = performance.now() + silenceMs; performance.now() < deadlineMs; ) {
+  for (const deadlineMs = performance.now() + silenceMs; performance.now() < deadlineMs;) {
     await sleep(BEAT_MS / 10);
     const lock = await readLock(path);
     if (lock?.beatMs !== lastBeatMs) return lock !== undefined;

@@ -62,7 +62,7 @@ export function differenceOf(before: readonly number[], after: readonly number[]
 export function alphaForMany(all: readonly Difference[]): number {
   // A figure that never moved, such as a failure rate of 0, cannot raise a false alarm.
   const differences = all.filter(({ value, standardError }) => value !== 0 || standardError > 0);
-  for (let found = differences.length; ; ) {
+  for (let found = differences.length; ;) {
     const alpha = (ALPHA * Math.max(1, found)) / Math.max(1, differences.length);
     const standingOut = differences.filter((difference) => Math.abs(difference.value) > marginOf(difference, alpha));
     if (standingOut.length >= found) return alpha;

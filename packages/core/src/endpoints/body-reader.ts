@@ -34,7 +34,7 @@ export class BodyReader {
   /** A body that is not an event stream, or the start of one that may be. */
   #document = '';
   #isDocument = false;
-  #endsInCr = false;
+  #openLine = '';
   /** The first line that is not SSE, which is how a gateway's plain-text error looks. */
   #strayLine = '';
   #isEventStream = false;
@@ -126,26 +126,29 @@ export class BodyReader {
       maxBufferSize: MAX_FRAME_BYTES,
       onEvent: ({ event, data }) => this.#readEvent(event, data),
       onError: ({ type, field, value = '', line = '' }) => {
-        if (type === 'max-buffer-size-exceeded')
-          this.#reply.fail('frame-too-large', 'a frame passed the limit of 16 MiB');
+        if (type === 'max-buffer-size-exceeded') this.#failWithLargeFrame();
         else if (field === 'error') this.#failWithError(value);
         else this.#strayLine ||= line;
       },
     });
   }
 
-  /** The parser holds a final CR back in case an LF follows, which would stamp that frame at the next read. */
+  /** The parser gets whole lines, since it silently drops an unfinished one that is not SSE, such as an `error:`. */
   #feedEvents(bytes: string): void {
     this.#events ??= this.#openParser();
-    const fresh = this.#endsInCr && bytes.charCodeAt(0) === 10 ? bytes.slice(1) : bytes;
-    this.#endsInCr = bytes.charCodeAt(bytes.length - 1) === 13;
     this.#isBetweenEvents = bytes.endsWith('\n\n') || bytes.endsWith('\n\r\n');
-    this.#events.feed(this.#endsInCr ? `${fresh}\n` : fresh);
+    const linesEnd = Math.max(bytes.lastIndexOf('\n'), bytes.lastIndexOf('\r')) + 1;
+    if (linesEnd > 0) {
+      this.#events.feed(this.#openLine + bytes.slice(0, linesEnd));
+      this.#openLine = '';
+    }
+    this.#openLine += bytes.slice(linesEnd);
+    if (this.#openLine.length > MAX_FRAME_BYTES) this.#failWithLargeFrame();
   }
 
   /** A last frame may lack its blank line. If it is cut short instead, that is truncation and not bad JSON. */
   #flushLastEvent(): void {
-    this.#events?.feed('\n\n');
+    this.#events?.feed(`${this.#openLine}\n\n`);
     if (this.#reply.failure?.reason === 'bad-frame') this.#reply.failure = undefined;
   }
 
@@ -157,6 +160,10 @@ export class BodyReader {
       reply.finishMs ??= reply.nowMs;
       reply.isDone = true;
     } else if (data && event !== 'ping') this.frames.read(data);
+  }
+
+  #failWithLargeFrame(): void {
+    this.#reply.fail('frame-too-large', 'a frame passed the limit of 16 MiB');
   }
 
   #failWithError(bytes: string): void {

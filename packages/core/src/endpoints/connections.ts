@@ -102,7 +102,14 @@ export class Connections {
       return socket;
     });
     const timeouts = { keepAliveTimeout: IDLE_SOCKET_MS, keepAliveMaxTimeout: IDLE_SOCKET_MS };
-    const client = new Client(this.#origin, { connect, headersTimeout: 0, bodyTimeout: 0, ...timeouts });
+    // The environment can choose undici's other parser. `Exchange` relies on how the default one slices a read.
+    const client = new Client(this.#origin, {
+      connect,
+      useMilo: false,
+      headersTimeout: 0,
+      bodyTimeout: 0,
+      ...timeouts,
+    });
     const connection: Connection = {
       client,
       socket: undefined,

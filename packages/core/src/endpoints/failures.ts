@@ -28,7 +28,9 @@ const REASON_BY_CODE: [RegExp, string, string][] = [
 
 export function networkFailure(error: unknown): Failure {
   // A name with several addresses fails with one error for each. That of IPv6 often says only that the host has none.
-  const causes = error instanceof AggregateError ? error.errors : [error];
+  // If any timed out, undici wraps them all in a time-out.
+  const several = [error, (error as Error | undefined)?.cause].find((each) => each instanceof AggregateError);
+  const causes = several?.errors ?? [error];
   const cause = causes.find((each) => isIPv4(each?.address ?? '')) ?? causes[0];
   // Under `Connection: close`, undici reports a body that breaks off as a parser error.
   const code = /Invalid EOF state/.test(messageOf(cause)) ? 'UND_ERR_SOCKET' : String(cause?.code ?? cause?.name);

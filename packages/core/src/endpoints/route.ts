@@ -114,6 +114,8 @@ export function socketOpener(route: Route, signal: AbortSignal, onread?: OnReadO
   const secureContext = ca ? tls.createSecureContext({ ca: [...nodeAuthorities(), ca] }) : undefined;
   const options = {
     secureContext,
+    // Reads are stamped and taken apart as HTTP/1.1, with one request on a socket.
+    allowH2: false,
     rejectUnauthorized: !insecure,
     timeout: CONNECT_TIMEOUT_MS,
     autoSelectFamilyAttemptTimeout: NEXT_ADDRESS_MS,

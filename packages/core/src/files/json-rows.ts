@@ -40,7 +40,7 @@ class RowSplitter implements RowParser {
   }
 
   feed(text: string): void {
-    for (let at = 0; at < text.length; ) {
+    for (let at = 0; at < text.length;) {
       at = this.#rowLine ? this.#continueRow(text, at) : this.#findRow(text, at);
     }
     this.#afterCr = text.endsWith('\r');

@@ -37,7 +37,7 @@ port.once('message', () => {
   wake();
 });
 
-for (let isLast = false; !isLast; ) {
+for (let isLast = false; !isLast;) {
   isLast = isStopping;
   const nextMs = performance.now() + SAMPLE_INTERVAL_MS;
   const readings = await scrape();

@@ -1,5 +1,5 @@
 import { gzipSync } from 'node:zlib';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { PlanError } from '../../src/errors.js';
 import { csvRows } from '../../src/files/csv-rows.js';

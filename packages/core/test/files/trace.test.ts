@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { randomFor } from '../../src/random.js';
 import { IdealCache } from '../../src/workloads/ideal-cache.js';

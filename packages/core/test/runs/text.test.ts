@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { Tokenizer } from '@huggingface/tokenizers';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { get_encoding } from 'tiktoken';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { openTokenizer } from '../../src/text/open-tokenizer.js';

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Distribution } from '../../src/metrics/distribution.js';
 import { Series } from '../../src/metrics/series.js';

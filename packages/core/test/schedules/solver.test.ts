@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { PlanError } from '../../src/errors.js';
 import { promptAt, solve } from '../../src/workloads/solver.js';

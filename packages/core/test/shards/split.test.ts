@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import { prepareRun } from '../../src/run/prepare.js';
 import { workloadSchema } from '../../src/workloads/kinds.js';

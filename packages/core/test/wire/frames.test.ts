@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { CHAT, damagedStreams, eventEnds, oddFrames, read, soundStreams } from './streams.js';
 import { APIS, DONE, delta, event, finish } from './support.js';
@@ -92,6 +92,15 @@ test.each([
   [`${AB}data: ${'{"error":'.repeat(50_000)}1${'}'.repeat(50_000)}\n\n`, 'error-frame', /too deeply/],
 ])('failure %# has its reason', (body, reason, message) => {
   expect(read(body).failure).toEqual({ reason, message: expect.stringMatching(message) });
+});
+
+test.each([
+  [`${AB}error: {"message":"out of memory"}\n\n${DONE}`, 'error-frame', 'out of memory'],
+  [`${AB}upstream went away`, 'truncated', 'upstream went away'],
+])('a line that is not SSE is heard wherever a read ends (%#)', (body, reason, message) => {
+  for (let cut = 0; cut <= body.length; cut++) {
+    expect(read(body, CHAT, [cut]).failure).toEqual({ reason, message: expect.stringContaining(message) });
+  }
 });
 
 describe('/generate', () => {

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { BodyReader } from '../../src/endpoints/body-reader.js';
 import { Reply } from '../../src/endpoints/reply.js';

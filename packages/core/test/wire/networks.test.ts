@@ -1,12 +1,13 @@
 import { readFileSync, writeFileSync } from 'node:fs';
+import { createSecureServer } from 'node:http2';
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { routeTo } from '../../src/endpoints/route.js';
-import { tempDir } from '../support/resources.js';
+import { listening, tempDir } from '../support/resources.js';
 import { simulated, socketRun } from '../support/socket-run.js';
 import { proxyTo } from './proxy.js';
-import { APIS, CA_FILE, runOn, TLS, TLS_FILES } from './support.js';
+import { APIS, CA_FILE, runOn, SOUND_REPLY, TLS, TLS_FILES } from './support.js';
 
 beforeEach(() => {
   for (const name of Object.keys(process.env)) if (/_proxy$/i.test(name)) vi.stubEnv(name, undefined);
@@ -41,6 +42,18 @@ describe('TLS', () => {
     writeFileSync(caFile, `\ufeff${readFileSync(CA_FILE, 'utf8').replaceAll('\n', '\r\n')}`);
     const { summary } = await socketRun({ ...twoChats, endpoint: { caFile } }, { tls: TLS });
     expect(summary.requests.succeeded).toBe(4);
+  });
+
+  test('a server that prefers HTTP/2 is asked in HTTP/1.1', async () => {
+    const versions = new Set();
+    const server = createSecureServer({ ...TLS, allowHTTP1: true }, (request, response) => {
+      versions.add(request.httpVersion);
+      request.resume().on('end', () => response.end(SOUND_REPLY));
+    });
+    const { url } = await listening(server);
+    const { summary } = await runOn(url.replace('http', 'https'), { endpoint: { caFile: CA_FILE, model: 'model' } });
+    expect(versions).toEqual(new Set(['1.1']));
+    expect(summary.requests.succeeded).toBe(1);
   });
 
   test('insecure skips the checks, and is reported', async () => {

@@ -206,6 +206,10 @@ test.each([
   // A host without IPv6, and a server that listens on IPv4 alone.
   [ofBothFamilies('EADDRNOTAVAIL', 'ECONNREFUSED'), 'connection-refused'],
   [ofBothFamilies('ECONNREFUSED', 'EADDRNOTAVAIL'), 'client-out-of-ports'],
+  [
+    Object.assign(errorWith('UND_ERR_CONNECT_TIMEOUT'), { cause: ofBothFamilies('ETIMEDOUT', 'ECONNREFUSED') }),
+    'connection-refused',
+  ],
 ])('%s is %s', (error, reason) => {
   expect(networkFailure(error).reason).toBe(reason);
 });

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { BodyReader, type Dialect } from '../../src/endpoints/body-reader.js';
 import { Reply } from '../../src/endpoints/reply.js';
 

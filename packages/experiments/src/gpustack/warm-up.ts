@@ -30,7 +30,7 @@ export async function warmUp(api: Api, servedName: string, requests: number, sig
   const messages = [{ role: 'user', content: 'Name one colour.' }];
   const body = { model: servedName, messages, temperature: 0, top_p: 1, max_tokens: 8, stream: false };
   const reply = z.object({ choices: z.array(z.unknown()) });
-  for (let succeeded = 0, failed = 0; succeeded < requests; ) {
+  for (let succeeded = 0, failed = 0; succeeded < requests;) {
     const answer = await api.attempt({ signal }, 'POST', '/v1/chat/completions', reply, body);
     if (!('failure' in answer)) {
       succeeded++;

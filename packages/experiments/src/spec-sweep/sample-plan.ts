@@ -25,7 +25,7 @@ export function planSamples(dataset: readonly Sample[], concurrency: number, cou
   const measured = wrapping(dataset, 0, counts.numSamples ?? copies * dataset.length);
   const warmUpTurns = Math.max(counts.minWarmupGenerationTurns, 2 * concurrency);
   let warmUpSamples = 0;
-  for (let turns = 0; turns < warmUpTurns; ) turns += (measured[warmUpSamples++ % measured.length] as Sample).length;
+  for (let turns = 0; turns < warmUpTurns;) turns += (measured[warmUpSamples++ % measured.length] as Sample).length;
   return {
     measured,
     warmUp: wrapping(measured, 0, warmUpSamples),

@@ -77,7 +77,7 @@ export async function openDataset(
     return repeat ? { ...asCached(conversation, sizer.repliesRepeat), repeat } : conversation;
   };
   async function* passes(): AsyncGenerator<Conversation> {
-    for (let index = 0; ; ) {
+    for (let index = 0; ;) {
       for await (const conversation of rereadDataset(source, survey)) {
         yield numbered(conversation, index++);
         if (index === count) return;

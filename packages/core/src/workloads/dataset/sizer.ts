@@ -88,7 +88,7 @@ export class Sizer {
       let chars = 0;
       let cachedChars = 0;
       for (const part of [...messages.map(({ content }) => content), text]) {
-        for (let at = 0; at < part.length; ) {
+        for (let at = 0; at < part.length;) {
           // Steps grow with the prompt, so a long one costs few entries and is matched to within 3%.
           const end = Math.min(part.length, at + Math.max(MIN_PREFIX_STEP_CHARS, chars >> 5));
           hash = hashText(part, hash, at, end);

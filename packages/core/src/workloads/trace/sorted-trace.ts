@@ -39,7 +39,7 @@ function packRun(numbers: Float64Array, rowStarts: number[]): Uint8Array {
     const idsEnd = start + IDS_AT + numberAt(start + 3);
     for (let at = start + IDS_AT, length = 1; at < idsEnd; at += length) {
       const first = numberAt(at);
-      for (length = 1; at + length < idsEnd && numberAt(at + length) === first + length; ) length++;
+      for (length = 1; at + length < idsEnd && numberAt(at + length) === first + length;) length++;
       put(length);
       put(2 * Math.abs(first - highestId) + (first < highestId ? 1 : 0));
       highestId = Math.max(highestId, first + length - 1);
