@@ -1,12 +1,12 @@
 # From the root of the repository:
 #   docker build -f bench-configs/cluster/Dockerfile -t turnpace .
-FROM node:22-bookworm-slim AS build
+FROM node:26-slim AS build
 WORKDIR /opt/turnpace
 COPY package.json package-lock.json tsconfig.json ./
 COPY packages packages
 RUN npm ci && npm prune --omit=dev --ignore-scripts && rm -r dist/benchmarks
 
-FROM node:22-bookworm-slim
+FROM node:26-slim
 COPY --from=build /opt/turnpace/package.json /opt/turnpace/package.json
 COPY --from=build /opt/turnpace/node_modules /opt/turnpace/node_modules
 COPY --from=build /opt/turnpace/dist /opt/turnpace/dist

@@ -60,12 +60,12 @@ test.each([[{ ttft: 500 }], [{ e2e: 600_000 }]])(
   },
 );
 
-test('any capacity from 0.5 to 500 requests/s is found within 5% in eight probes', () => {
+test('any capacity from 0.5 to 500 requests/s is found within 5% in eight probes', async () => {
   const servers = fc.record({
     slots: fc.integer({ min: 2, max: 256 }),
     requestMs: fc.integer({ min: 500, max: 4000 }),
   });
-  fc.assert(
+  await fc.assert(
     fc.property(servers, (server) => {
       const { met, probes } = search((load) => probeOf(load, { ...server, slo: { ttft: 500 }, seconds: 30 }));
       expect(Math.abs((met * server.requestMs) / 1000 / server.slots - 1)).toBeLessThanOrEqual(0.05);
@@ -151,9 +151,9 @@ test('a latency that grows with the users is followed to its limit', () => {
   expect(probes.length).toBeLessThanOrEqual(6);
 });
 
-test('misleading estimates cost probes, and never the answer', () => {
+test('misleading estimates cost probes, and never the answer', async () => {
   const guess = fc.option(fc.double({ min: 0.01, max: 5000, noNaN: true }));
-  fc.assert(
+  await fc.assert(
     fc.property(
       fc.integer({ min: 1, max: 3000 }),
       guess,

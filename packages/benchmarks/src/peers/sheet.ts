@@ -9,7 +9,7 @@ export class Sheet {
 
   add(row: string, tool: string, value: number | undefined): void {
     if (value === undefined || !Number.isFinite(value)) return;
-    this.#rows.set(row, (this.#rows.get(row) ?? new Map()).set(tool, [...this.values(row, tool), value]));
+    this.#rows.getOrInsert(row, new Map()).getOrInsert(tool, []).push(value);
     process.stderr.write(`${row} | ${tool}: ${digits(value)}\n`);
   }
 

@@ -116,7 +116,7 @@ function notesText(jobs: JobRecord<GpustackResult>[]): string[] {
   const idsByNote = new Map<string, string[]>();
   for (const job of jobs) {
     for (const note of job.status === 'failed' ? [job.error] : (job.result?.notes ?? [])) {
-      idsByNote.set(note, [...(idsByNote.get(note) ?? []), job.id]);
+      idsByNote.getOrInsert(note, []).push(job.id);
     }
   }
   return [...idsByNote].map(([note, ids]) => `${ids.join(', ')}: ${note}`);

@@ -53,7 +53,7 @@ function errorLines({ points }: Sweep, flags: Flag[]): string[] {
       .filter(({ summary }) => summary.outcome === 'failed')
       .flatMap(({ summary }) => Object.keys(summary.failures));
     const all = [...errors, ...(refusals.length > 0 ? [`Requests failed: ${[...new Set(refusals)].join(', ')}.`] : [])];
-    for (const error of all) labelsByError.set(error, [...(labelsByError.get(error) ?? []), label || 'the sweep']);
+    for (const error of all) labelsByError.getOrInsert(error, []).push(label || 'the sweep');
   }
   return [...labelsByError].map(([error, labels]) => `! At ${labels.join('; ')}: ${inFlagTerms(error, flags)}`);
 }

@@ -60,7 +60,7 @@ test.each(['tarball', 'git'])(
     mkdirSync(app);
     writeFileSync(join(app, 'package.json'), '{ "private": true, "type": "module" }');
     const from = kind === 'git' ? `git+${pathToFileURL(source)}` : tarball;
-    await run(app, 'npm', 'install', '--prefer-offline', '--no-audit', from, '@types/node@20');
+    await run(app, 'npm', 'install', '--prefer-offline', '--no-audit', from, '@types/node@26');
 
     const smoke = await run(app, join(app, 'node_modules/.bin/bench-cli'), 'smoke', '--simulate');
     expect(JSON.parse(smoke).output_tokens).toBe(256);
@@ -79,7 +79,7 @@ test.each(['tarball', 'git'])(
       '--module',
       'nodenext',
       '--target',
-      'es2023',
+      'es2025',
       '--types',
       'node',
     );

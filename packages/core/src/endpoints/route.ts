@@ -1,4 +1,4 @@
-import { closeSync, existsSync, openSync, readFileSync } from 'node:fs';
+import { closeSync, openSync, readFileSync } from 'node:fs';
 import type { OnReadOpts, Socket } from 'node:net';
 import { devNull } from 'node:os';
 import { unescape as percentDecode } from 'node:querystring';
@@ -26,7 +26,7 @@ export interface Route {
 }
 
 const CONNECT_TIMEOUT_MS = 30_000;
-/** Node gives up on an address after 250 ms, before a busy server's dropped SYN has been sent again. */
+/** Node gives up on an address after 500 ms, before a busy server's dropped SYN has been sent again. */
 const NEXT_ADDRESS_MS = 1500;
 /** More than other lookups can have let go of since one failed. */
 const SPARE_DESCRIPTORS = 32;
@@ -52,22 +52,16 @@ function readCa(path: string): string {
   }
 }
 
-/** A context with authorities of its own loses Node's, and `rootCertificates` lacks those of NODE_EXTRA_CA_CERTS. */
-function nodeAuthorities(): string[] {
-  const extra = process.env.NODE_EXTRA_CA_CERTS;
-  return [...tls.rootCertificates, ...(extra && existsSync(extra) ? [readFileSync(extra, 'utf8')] : [])];
-}
-
 export function routeTo(url: URL, { caFile, insecure = false }: TlsOptions): Route {
   const secrets: string[] = [];
   const headers = basicAuthorization(url, 'authorization', secrets);
   const route = { origin: url.origin, pathStart: '', headers, secrets, insecure, ca: caFile && readCa(caFile) };
   const proxyText = isLoopback(url) ? '' : proxyFor(url);
   if (!proxyText) return route;
-  if (!/^https?:/i.test(proxyText) || !URL.canParse(proxyText)) {
+  const proxyUrl = URL.parse(proxyText);
+  if (proxyUrl?.protocol !== 'http:' && proxyUrl?.protocol !== 'https:') {
     throw new PlanError('The proxy in the environment is not an http or https URL. Fix it, or set NO_PROXY.');
   }
-  const proxyUrl = new URL(proxyText);
   const proxy = { origin: proxyUrl.origin, headers: basicAuthorization(proxyUrl, 'proxy-authorization', secrets) };
   if (url.protocol === 'https:') return { ...route, proxy };
   return { ...route, proxy, pathStart: url.origin, headers: { ...headers, ...proxy.headers, host: url.host } };
@@ -111,7 +105,7 @@ function withOnRead(socket: Socket, onread: OnReadOpts | undefined): Socket {
 export function socketOpener(route: Route, signal: AbortSignal, onread?: OnReadOpts): () => Promise<Socket> {
   const { origin, proxy, ca, insecure } = route;
   // One context for all sockets: building it from the root certificates takes tens of milliseconds.
-  const secureContext = ca ? tls.createSecureContext({ ca: [...nodeAuthorities(), ca] }) : undefined;
+  const secureContext = ca ? tls.createSecureContext({ ca: [...tls.getCACertificates(), ca] }) : undefined;
   const options = {
     secureContext,
     // Reads are stamped and taken apart as HTTP/1.1, with one request on a socket.

@@ -45,7 +45,7 @@ const REPLY_COUNT_FIELDS = ['n', 'n_cmpl'];
 /** Reads a URL as people type it. The error leaves the text out, since it may hold a password. */
 export function parseUrl(text: string, option: string): URL {
   const withScheme = text.includes('://') ? text.trim() : `http://${text.trim()}`;
-  const url = URL.canParse(withScheme) ? new URL(withScheme) : undefined;
+  const url = URL.parse(withScheme);
   if (url?.protocol === 'http:' || url?.protocol === 'https:') return url;
   throw new PlanError(`\`${option}\` must be an http or https URL, such as http://127.0.0.1:8000.`);
 }

@@ -7,8 +7,7 @@ const require = createRequire(import.meta.url);
 
 // The first time that any buffer is detached, V8 throws away all compiled code that reads one. undici's parser
 // detaches one when its memory grows, which would be in mid-run, so it is got over with here.
-const spare = new ArrayBuffer(1);
-structuredClone(spare, { transfer: [spare] });
+new ArrayBuffer(1).transfer();
 
 export const Client: typeof Undici.Client = require('undici/lib/dispatcher/client.js');
 export const buildConnector: typeof Undici.buildConnector = require('undici/lib/core/connect.js');

@@ -121,9 +121,7 @@ function gathered(
   const byCode = new Map<string, { indices: Set<number>; first: number; finding: Finding }>();
   for (const { index, [key]: findings } of reports) {
     for (const finding of findings) {
-      const group = byCode.get(finding.code) ?? { indices: new Set(), first: index, finding };
-      byCode.set(finding.code, group);
-      group.indices.add(index);
+      byCode.getOrInsert(finding.code, { indices: new Set(), first: index, finding }).indices.add(index);
     }
   }
   return [...byCode.values()].map(({ indices, ...group }) => ({ ...group, shards: nameShards([...indices]) }));

@@ -96,9 +96,7 @@ export class Ledger {
     this.counts.resends += record.resends;
     this.counts.spentTokens += (record.inputTokens ?? 0) + (record.outputTokens ?? 0);
     if (outcome.kind === 'failed') {
-      const failure = this.failures.get(outcome.reason) ?? { count: 0, sample: outcome.message };
-      this.failures.set(outcome.reason, failure);
-      failure.count++;
+      this.failures.getOrInsert(outcome.reason, { count: 0, sample: outcome.message }).count++;
       this.counts.failed++;
     }
     this.#addArrivals(record, hasMetSlo);

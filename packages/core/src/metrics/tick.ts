@@ -70,8 +70,11 @@ export class Tally {
   addGaps({ turn, decodeTokens }: TurnRecord, { gapsMs, gapTokens }: Reply): void {
     if (!gapsMs) return;
     const row = Math.min(turn, MAX_TURN_ROWS - 1);
-    const gaps = this.#gaps.get(row) ?? { requests: 0, chunkGap: new Distribution(), itl: new Distribution() };
-    this.#gaps.set(row, gaps);
+    const gaps = this.#gaps.getOrInsertComputed(row, () => ({
+      requests: 0,
+      chunkGap: new Distribution(),
+      itl: new Distribution(),
+    }));
     gaps.requests++;
     const tokensPerFrame = decodeTokens / gapsMs.length;
     let waitedMs = 0;

@@ -47,9 +47,9 @@ export function readingsIn(text: string): Readings {
   for (const [, server, name, labels = '', number] of text.matchAll(SERIES)) {
     const value = Number(number);
     if (!Number.isFinite(value)) continue;
-    const series = byName.get(`${server}:${name}`) ?? new Map<string, number>();
+    const series = byName.getOrInsert(`${server}:${name}`, new Map());
     const replica = labels.replace(RANK_LABEL, '');
-    byName.set(`${server}:${name}`, series.set(replica, Math.max(value, series.get(replica) ?? 0)));
+    series.set(replica, Math.max(value, series.get(replica) ?? 0));
   }
   for (const [server, names] of Object.entries(NAMES)) {
     const readings: Readings = {};

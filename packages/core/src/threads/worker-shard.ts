@@ -23,10 +23,7 @@ export function openWorkerShard(
   stop.addEventListener('abort', stopRehearsing);
   let state: 'opening' | 'ready' | 'over' = 'opening';
   let cause = 'it exited';
-  let onConnected = (): void => {};
-  const connected = new Promise<void>((resolve) => {
-    onConnected = resolve;
-  });
+  const { promise: connected, resolve: onConnected } = Promise.withResolvers<void>();
   const control: ShardControl = {
     connect() {
       post({ type: 'connect' });

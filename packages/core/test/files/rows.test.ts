@@ -101,7 +101,7 @@ describe('rows and lines do not depend on where the text is cut', () => {
 
   test('JSON', () =>
     fc.assert(
-      fc.asyncProperty(...cases, async (prompts, step, lineEnd) => {
+      fc.property(...cases, async (prompts, step, lineEnd) => {
         const content = JSON.stringify(
           prompts.map((prompt) => ({ prompt })),
           null,
@@ -115,7 +115,7 @@ describe('rows and lines do not depend on where the text is cut', () => {
 
   test('CSV', () =>
     fc.assert(
-      fc.asyncProperty(...cases, async (prompts, step, lineEnd) => {
+      fc.property(...cases, async (prompts, step, lineEnd) => {
         const cells = prompts.map((prompt) => (/[",\n]/.test(prompt) ? `"${prompt.replaceAll('"', '""')}"` : prompt));
         const content = ['id,prompt', ...cells.map((cell) => `1,${cell}`)].join('\n').replaceAll('\n', lineEnd);
         const lineOf = (at) => ['', ...prompts.slice(0, at)].join('\n').split('\n').length + 1;

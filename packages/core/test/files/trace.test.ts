@@ -96,8 +96,8 @@ test('a time that cannot be known is refused', async () => {
   expect(await dueTimes(open({ trace: azure('02/12/2024 23:59', '02/13/2024 00:01') }))).toEqual([0, 120_000]);
 });
 
-test('the packed rows come back as a stable sort would give them', () => {
-  fc.assert(
+test('the packed rows come back as a stable sort would give them', async () => {
+  await fc.assert(
     fc.property(fc.nat(), fc.integer({ min: 1, max: 40_000 }), fc.constantFrom(50, 2 ** 50), (seed, length, span) => {
       const random = randomFor(seed);
       const below = (limit) => Math.floor(random.double() * limit);

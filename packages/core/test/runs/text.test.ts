@@ -40,7 +40,7 @@ test.each(['cl100k_base', 'o200k_base', 'gpt2', ...STYLES])('text has the asked 
     expect(count(text)).toBe(tokens + 1);
     expect(text.startsWith(textOf({ key, tokens }))).toBe(true);
   });
-  fc.assert(property, { seed: 1, numRuns: 50 });
+  await fc.assert(property, { seed: 1, numRuns: 50 });
 });
 
 describe.each(['cl100k_base', ...STYLES])('with %s', (name) => {

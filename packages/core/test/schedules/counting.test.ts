@@ -13,7 +13,7 @@ function distributionOf(values: number[]) {
   return distribution;
 }
 
-test('percentiles are those of the sorted values by nearest rank, to three digits', () => {
+test('percentiles are those of the sorted values by nearest rank, to three digits', async () => {
   const property = fc.property(samples, (values) => {
     const sorted = values.map((us) => us / 1000).sort((a, b) => a - b);
     const statistics = distributionOf(values).statistics();
@@ -25,8 +25,8 @@ test('percentiles are those of the sorted values by nearest rank, to three digit
       expect(statistics[`p${percentile}`]).toBeLessThanOrEqual(exact * 1.001);
     }
   });
-  const many = fc.sample(microseconds, { seed: 1, numRuns: 20_000 });
-  fc.assert(property, { seed: 1, numRuns: 200, examples: [[many]] });
+  const many = await fc.sample(microseconds, { seed: 1, numRuns: 20_000 });
+  await fc.assert(property, { seed: 1, numRuns: 200, examples: [[many]] });
 });
 
 test('the rank is right at every count', () => {
@@ -36,14 +36,14 @@ test('the rank is right at every count', () => {
   }
 });
 
-test('distributions that were saved apart merge into that of all their values', () => {
+test('distributions that were saved apart merge into that of all their values', async () => {
   const property = fc.property(fc.array(samples, { minLength: 1, maxLength: 4 }), (parts) => {
     const merged = new Distribution();
     for (const part of [[], ...parts]) merged.merge(JSON.parse(JSON.stringify(distributionOf(part).save())));
     const whole = distributionOf(parts.flat()).statistics();
     expect(merged.statistics()).toEqual({ ...whole, mean: expect.closeTo(whole.mean, 2) });
   });
-  fc.assert(property, { seed: 1, numRuns: 50 });
+  await fc.assert(property, { seed: 1, numRuns: 50 });
 });
 
 test('a series of a day keeps its total, and its rate in any window', () => {
@@ -89,7 +89,7 @@ test('every request that is sent is counted exactly once, whatever fails', async
     interruptAtMs: fc.oneof(upTo(3000), fc.constant(20_000)),
     fates: fc.array(fc.constantFrom('ok', 'ok', 'ok', ...Object.keys(FATES)), { minLength: 1, maxLength: 12 }),
   });
-  const property = fc.asyncProperty(scenarios, async ({ pace, limits, numTurns, workers, interruptAtMs, fates }) => {
+  const property = fc.property(scenarios, async ({ pace, limits, numTurns, workers, interruptAtMs, fates }) => {
     const plan = { load: { ...pace, ...limits, durationSeconds: 2 }, workload: { isl: 30, osl: 3, numTurns }, workers };
     const fateOf = ({ number }) => fates[number % fates.length];
     const server = (request) => FATES[fateOf(request)](request);

@@ -87,7 +87,7 @@ const plans = fc.record({
   sharedSystemPromptRatio: fc.nat(20).map((twentieths) => twentieths / 20),
 });
 
-test('a solution meets its equations but for rounding, and every change that a refusal offers works', () => {
+test('a solution meets its equations but for rounding, and every change that a refusal offers works', async () => {
   const property = fc.property(plans, (plan) => {
     const fixes = fixesFor(plan);
     for (const fix of fixes ?? [{}]) {
@@ -98,5 +98,5 @@ test('a solution meets its equations but for rounding, and every change that a r
       expect(Math.abs(mean('total') - mean('cached') - (1 - resolved.hitRate) * resolved.isl)).toBeLessThanOrEqual(1.5);
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 150 });
+  await fc.assert(property, { seed: 1, numRuns: 150 });
 });

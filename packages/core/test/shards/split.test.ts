@@ -57,7 +57,7 @@ const loads = fc.oneof(
 );
 /** For each shard, its number of threads. */
 const splits = fc.array(fc.integer({ min: 1, max: 3 }), { minLength: 2, maxLength: 7 });
-const holds = (...args) => fc.assert(fc.asyncProperty(fc.nat(), splits, ...args), { seed: 9, numRuns: 6 });
+const holds = (...args) => fc.assert(fc.property(fc.nat(), splits, ...args), { seed: 9, numRuns: 6 });
 
 /** Replies of uneven speed, so that the shards' timing differs from the unsplit run's. */
 const uneven = (request) => reply(request, { ttftMs: 20 + ((request.number * 37) % 200) });

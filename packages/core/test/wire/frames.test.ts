@@ -8,7 +8,7 @@ const runs = { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: Number(process
 const someCuts = fc.array(fc.nat(), { maxLength: 6 });
 
 describe('any stream', () => {
-  test('gives its text and counts, wherever it is cut', () => {
+  test('gives its text and counts, wherever it is cut', async () => {
     const property = fc.property(soundStreams, someCuts, ({ body, dialect, pieces }, cuts) => {
       const whole = read(body, dialect);
       expect(whole).toMatchObject({ failure: undefined, frames: pieces.length, text: pieces.join('') });
@@ -16,28 +16,28 @@ describe('any stream', () => {
         expect(read(body, dialect, each)).toEqual(whole);
       }
     });
-    fc.assert(property, runs);
+    await fc.assert(property, runs);
   });
 
-  test('that stops before its finish reason is never a success', () => {
+  test('that stops before its finish reason is never a success', async () => {
     const property = fc.property(soundStreams, fc.nat(), ({ body, dialect }, where) => {
       const bytes = Buffer.from(body);
       const start = bytes.subarray(0, where % (bytes.lastIndexOf('length') + 8));
       expect(read(start, dialect).failure?.reason).toBe('truncated');
     });
-    fc.assert(property, runs);
+    await fc.assert(property, runs);
   });
 
-  test('that is damaged gives one result, wherever it is cut', () => {
+  test('that is damaged gives one result, wherever it is cut', async () => {
     const property = fc.property(damagedStreams, someCuts, ({ body, dialect }, cuts) => {
       // The middle of a long cumulative frame is skipped for speed, so a CR there is seen only if a read ends in it.
       fc.pre(!(dialect.api === 'generate' && body.includes('long long') && /\r(?!\n)/.test(`${body}`)));
       for (const each of [cuts, eventEnds(body)]) expect(read(body, dialect, each)).toEqual(read(body, dialect));
     });
-    fc.assert(property, runs);
+    await fc.assert(property, runs);
   });
 
-  test('of oddly typed frames gives counts that are counts', () => {
+  test('of oddly typed frames gives counts that are counts', async () => {
     const frames = fc.array(oddFrames, { minLength: 1, maxLength: 4 });
     const property = fc.property(frames, fc.constantFrom(...APIS), fc.boolean(), (all, api, stream) => {
       const reply = read(stream ? all.map(event).join('') + DONE : JSON.stringify(all[0]), { api, stream });
@@ -46,7 +46,7 @@ describe('any stream', () => {
       }
       expect(typeof (reply.failure?.message ?? reply.text)).toBe('string');
     });
-    fc.assert(property, runs);
+    await fc.assert(property, runs);
   });
 });
 

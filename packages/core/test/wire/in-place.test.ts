@@ -52,7 +52,7 @@ function read(api, pieces, isInPlace) {
 test.each([
   ['chat', fc.array(chatFrame, { minLength: 1, maxLength: 30 })],
   ['generate', generateFrames],
-])('%s frames read in place give what parsing them gives', (api, framesOf) => {
+])('%s frames read in place give what parsing them gives', async (api, framesOf) => {
   let skipped = 0;
   const cutsOf = fc.array(fc.option(fc.nat(200), { freq: 2 }), { minLength: 30, maxLength: 30 });
   const property = fc.property(framesOf, cutsOf, fc.constantFrom('\n\n', '\r\n\r\n'), (frames, cuts, blankLine) => {
@@ -64,11 +64,11 @@ test.each([
     expect(inPlace.facts).toEqual(parsed.facts);
     skipped += parsed.parsed - inPlace.parsed;
   });
-  fc.assert(property, { seed: 1, numRuns: 500 });
+  await fc.assert(property, { seed: 1, numRuns: 500 });
   expect(skipped).toBeGreaterThan(300);
 });
 
-test('one-line events taken without the SSE parser give what it gives, among events of every other kind', () => {
+test('one-line events taken without the SSE parser give what it gives, among events of every other kind', async () => {
   const frame = chat('{"content":"a"}');
   const part = fc.oneof(
     { weight: 6, arbitrary: fc.constantFrom(`data: ${frame}\n\n`, `data: ${frame}\r\n\r\n`) },
@@ -79,7 +79,7 @@ test('one-line events taken without the SSE parser give what it gives, among eve
     const pieces = reads.map((parts) => Buffer.from(parts.join('')));
     expect(read('chat', pieces, true).facts).toEqual(read('chat', pieces, false).facts);
   });
-  fc.assert(property, { seed: 1, numRuns: 2000 });
+  await fc.assert(property, { seed: 1, numRuns: 2000 });
 });
 
 test.each([

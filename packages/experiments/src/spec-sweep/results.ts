@@ -118,12 +118,11 @@ function rowOf(jobs: JobRecord<SpecJobResult>[]): SpecSweepRow {
 
 /** A row for each configuration, in first-seen order. The jobs may come from several experiments. */
 export function aggregateSpecSweep(jobs: readonly JobRecord<SpecJobResult>[]): SpecSweepRow[] {
-  const groups = new Map<string, JobRecord<SpecJobResult>[]>();
-  for (const job of jobs.filter(({ status }) => status !== 'interrupted')) {
+  const uninterrupted = jobs.filter(({ status }) => status !== 'interrupted');
+  const groups = Map.groupBy(uninterrupted, (job) => {
     const parameters = parametersOf(job);
-    const key = keyOf(parameters, parameters.mode.key, parameters.concurrency);
-    groups.set(key, [...(groups.get(key) ?? []), job]);
-  }
+    return keyOf(parameters, parameters.mode.key, parameters.concurrency);
+  });
   const rows = new Map([...groups].map(([key, group]) => [key, rowOf(group)]));
   for (const row of rows.values()) {
     const baseline = rows.get(keyOf(row, 'baseline', row.concurrency));

@@ -97,8 +97,7 @@ function curvesOf(points: SweepPoint[], loadAxis: string): SweepCurve[] {
   const indexesByLabel = new Map<string, number[]>();
   for (const [index, { values }] of points.entries()) {
     const { [loadAxis]: _load, ...others } = values;
-    const label = labelOf(others);
-    indexesByLabel.set(label, [...(indexesByLabel.get(label) ?? []), index]);
+    indexesByLabel.getOrInsert(labelOf(others), []).push(index);
   }
   const loadAt = (index: number): number => Number(points[index]?.values[loadAxis]);
   return [...indexesByLabel].map(([label, indexes]) => {

@@ -17,20 +17,18 @@ type RunningSetting = HeldServer & { setting: number; endpoint: PlanOptions['end
 
 /** Keeps a server up across jobs, which the job runner calls one by one. */
 function holdServer(options: ManagedServerOptions): Promise<HeldServer> {
-  return new Promise((resolve, reject) => {
-    const ended: Promise<void> = withManagedServer(
-      options,
-      (died) =>
-        new Promise<void>((letGo) => {
-          const release = (): Promise<void> => {
-            letGo();
-            return ended;
-          };
-          resolve({ died, release });
-        }),
-    );
-    ended.catch(reject);
+  const held = Promise.withResolvers<HeldServer>();
+  const released = Promise.withResolvers<void>();
+  const release = (): Promise<void> => {
+    released.resolve();
+    return ended;
+  };
+  const ended = withManagedServer(options, (died) => {
+    held.resolve({ died, release });
+    return released.promise;
   });
+  ended.catch(held.reject);
+  return held.promise;
 }
 
 /** A dying server drops its connections a moment before its exit is heard of. */

@@ -22,9 +22,7 @@ export function outcomeCell(outcome: string): Cell {
 export function groupedNotes(notes: { about: string; key?: string; message: string }[], total: number): string[] {
   const groups = new Map<string, { message: string; abouts: Set<string> }>();
   for (const { about, message, key = message } of notes) {
-    const group = groups.get(key) ?? { message, abouts: new Set() };
-    groups.set(key, group);
-    group.abouts.add(about);
+    groups.getOrInsert(key, { message, abouts: new Set() }).abouts.add(about);
   }
   return [...groups].map(([key, { message, abouts }]) => {
     const isSameForAll = notes.every((note) => note.key !== key || note.message === message);

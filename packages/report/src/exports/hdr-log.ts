@@ -23,9 +23,7 @@ export async function writeHdrLog({ summary, path }: ShownRun, write: Write): Pr
   function distributionAt(ms: number, metric: Metric): Distribution {
     const index = Math.max(0, Math.floor(ms / 1000 / intervalSeconds));
     intervals[index] ??= new Map();
-    const distribution = intervals[index].get(metric) ?? new Distribution();
-    intervals[index].set(metric, distribution);
-    return distribution;
+    return intervals[index].getOrInsertComputed(metric, () => new Distribution());
   }
   function onRecord(record: TurnRecord): void {
     if (record.phase !== 'measured') return;
