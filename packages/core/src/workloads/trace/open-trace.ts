@@ -137,6 +137,10 @@ export async function openTrace(options: TracePlan, { load, signal }: WorkloadCo
     }
   }
 
+  // Copies: if the first conversations live on, V8 makes all later ones in the old generation, where they pile up.
+  const samples = Array.from(conversations(UNSPLIT, Math.min(requests, LOOK_ALIKE_SAMPLES)), (sample) =>
+    structuredClone(sample),
+  );
   const findings = findingsOf(loaded);
   if (requests < (load.numSessions ?? 0) && !load.durationSeconds) {
     const message = `The trace has ${requests} requests, fewer than \`load.numSessions\`. A trace is replayed once.`;
@@ -149,7 +153,7 @@ export async function openTrace(options: TracePlan, { load, signal }: WorkloadCo
     resolved: options,
     count: requests,
     conversations,
-    spare: lookAlikes([...conversations(UNSPLIT, Math.min(requests, LOOK_ALIKE_SAMPLES))], () => 0),
+    spare: lookAlikes(samples, () => 0),
     pacing: { kind: 'timed' },
     defaultWarmUp: 0,
     shape: { ...shape, meanRequestsPerSecond: requests / Math.max(1, traceSeconds / speed) },
