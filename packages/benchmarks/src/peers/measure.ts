@@ -72,6 +72,7 @@ export function runWhole(
 ): Promise<(Finished & { truth: Truth }) | undefined> {
   return withYardstick(pace, coreListsFor(work.cores).server, async ({ url, truth }) => {
     const finished = await runTool(tool, { ...work, url });
+    if (!finished) process.stderr.write(`${tool.name} gave no result: ${tool.command({ ...work, url }).join(' ')}\n`);
     return finished && { ...finished, truth: await truth() };
   });
 }

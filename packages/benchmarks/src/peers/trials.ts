@@ -59,9 +59,10 @@ async function noteErrors(sheet: Sheet, label: string, tool: Tool, work: Work, p
   // A client that looks accurate because it sent less has failed, and a server that fell behind proves nothing.
   const meanStreams = (truth.arrival_rate * (truth.e2e?.p50 ?? 0)) / 1000;
   const { ttftMs, itlMs } = pace ?? USUAL_PACE;
-  const isFair = truth.backed_up === 0 && run.truth.ttft.p50 < 1.05 * ttftMs && (truth.tpot?.p50 ?? 0) < 1.05 * itlMs;
+  // By p90: the median stays on pace when the streams pile up once, and the client then sends less.
+  const isFair = truth.backed_up === 0 && run.truth.ttft.p90 < 1.05 * ttftMs && (truth.tpot?.p90 ?? 0) < 1.05 * itlMs;
   sheet.add(`${label}: the server's own TTFT p50, ms`, tool.name, run.truth.ttft.p50);
-  const isHeld = isFair && truth.peak_in_flight >= 0.99 * (work.streams ?? meanStreams);
+  const isHeld = isFair && reported.isValid !== false && truth.peak_in_flight >= 0.99 * (work.streams ?? meanStreams);
   return { ...run, isHeld, errorMs: Math.abs(reported.p50 - run.truth.ttft.p50) };
 }
 
@@ -93,7 +94,7 @@ const streams: Trial = async (sitting) => {
       else if (!fallen.has(tool)) held.set(tool, count);
     }
   }
-  for (const tool of sitting.tools) sheet.add('Most streams held within 5 ms', tool.name, held.get(tool) ?? 0);
+  for (const [tool, count] of held) sheet.add('Most streams held within 5 ms', tool.name, count);
 };
 
 const rates: Trial = async (sitting) => {
