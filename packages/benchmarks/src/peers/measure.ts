@@ -55,6 +55,7 @@ export async function runTool(tool: Tool, job: Job, signal?: AbortSignal): Promi
     const reported = tool.read(JSON.parse(await readFile(join(cwd, tool.resultFile), 'utf8')));
     return { reported, cpuSeconds: user + system, peakMegabytes: kilobytes / 1024 };
   } catch {
+    if (!signal?.aborted) process.stderr.write(`${tool.name} gave no result: ${tool.command(job).join(' ')}\n`);
     return undefined;
   } finally {
     clearTimeout(timer);
@@ -72,7 +73,6 @@ export function runWhole(
 ): Promise<(Finished & { truth: Truth }) | undefined> {
   return withYardstick(pace, coreListsFor(work.cores).server, async ({ url, truth }) => {
     const finished = await runTool(tool, { ...work, url });
-    if (!finished) process.stderr.write(`${tool.name} gave no result: ${tool.command({ ...work, url }).join(' ')}\n`);
     return finished && { ...finished, truth: await truth() };
   });
 }

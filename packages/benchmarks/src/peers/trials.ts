@@ -100,7 +100,7 @@ const streams: Trial = async (sitting) => {
 const rates: Trial = async (sitting) => {
   const { sheet } = sitting;
   let tools = sitting.tools.filter(({ kind }) => kind !== 'floor');
-  const delivered = new Map(tools.map((tool) => [tool, 0]));
+  const delivered = new Map<Tool, number>();
   for (const rate of [1000, 5000, 7000, 10_000, 14_000, 20_000]) {
     const row = `${rate} requests/s: rate error, %`;
     await alternate({ ...sitting, tools }, async (tool) => {
